@@ -1,17 +1,9 @@
 // The few functions of the null driver that must answer something.
 #include "drivers/cuda/cuda_api.hpp"
 
-#include <array>
 #include <cstdio>
 
 using namespace lathe::detail::cuda;
-
-namespace {
-
-/// About as long as a small cubin.
-constexpr std::array<char, 8192> cubin{'x'};
-
-} // namespace
 
 extern "C" {
 
@@ -23,9 +15,6 @@ int cuDeviceGetName(char* name, int length, int) {
 int cuDeviceTotalMem_v2(std::size_t* bytes, int) { return *bytes = std::size_t{1} << 36, success; }
 int cuFuncGetAttribute(int* value, int which, CUfunc_st*) {
     return *value = which == function_max_threads ? 1024 : 0, success;
-}
-int cuLinkComplete(CUlinkState_st*, void** code, std::size_t* size) {
-    return *code = const_cast<char*>(cubin.data()), *size = cubin.size(), success;
 }
 
 int cuMemAlloc_v2(Pointer* address, std::size_t) {

@@ -92,7 +92,7 @@ TEST_CASE("bad PTX gives the assembler's message", "[cuda]") {
     const Kernel kernel{"k", [](Span<int> a) { a[0] = inline_ptx<int>("frobnicate %0;", [] { return 0; }); }};
     const Device gpu{"cuda:0"};
     CHECK_THAT(message_of<DeviceError>([&] { gpu.launch(kernel, Range{1}, Buffer<int>{gpu, 1}); }),
-               contains("frobnicate"));
+               contains("cuModuleLoadDataEx") && contains("frobnicate"));
 }
 
 TEST_CASE("a poisoned context fails each call, and still closes", "[cuda]") {

@@ -32,14 +32,7 @@ public:
         CHECK(cuStreamCreate(&stream_, 0) == CUDA_ERROR_INVALID_CONTEXT);
         cuCtxPushCurrent(context_);
         cuStreamCreate(&stream_, 0);
-        CUlinkState link = nullptr;
-        void* cubin = nullptr;
-        cuLinkCreate(0, nullptr, nullptr, &link);
-        REQUIRE(cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), size, "k", 0, nullptr, nullptr) ==
-                CUDA_SUCCESS);
-        cuLinkComplete(link, &cubin, &size);
-        cuModuleLoadData(&module_, cubin);
-        cuLinkDestroy(link);
+        REQUIRE(cuModuleLoadDataEx(&module_, ptx.c_str(), 0, nullptr, nullptr) == CUDA_SUCCESS);
         cuModuleGetFunction(&function, module_, "k");
         cuMemAlloc(&buffer_, bytes);
         cuMemsetD8Async(buffer_, 0, bytes, stream_);

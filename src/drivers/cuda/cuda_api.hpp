@@ -9,7 +9,6 @@ struct CUctx_st;
 struct CUmod_st;
 struct CUfunc_st;
 struct CUstream_st;
-struct CUlinkState_st;
 struct CUevent_st;
 struct CUgraph_st;
 struct CUgraphNode_st;
@@ -51,7 +50,6 @@ using Pointer = unsigned long long;
     X(function_max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                      \
     X(function_static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                        \
     X(function_max_dynamic_shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                       \
-    X(jit_input_ptx, CU_JIT_INPUT_PTX, 1)                                                                    \
     X(jit_error_log, CU_JIT_ERROR_LOG_BUFFER, 5)                                                             \
     X(jit_error_log_size, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                             \
     X(jit_line_info, CU_JIT_GENERATE_LINE_INFO, 13)                                                          \
@@ -100,11 +98,7 @@ using Pointer = unsigned long long;
     X(cuGraphLaunch, (CUgraphExec_st*, CUstream_st*))                                                        \
     X(cuGraphExecDestroy, (CUgraphExec_st*))                                                                 \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int*, CUfunc_st*, int, std::size_t))                     \
-    X(cuLinkCreate_v2, (unsigned, int*, void**, CUlinkState_st**))                                           \
-    X(cuLinkAddData_v2, (CUlinkState_st*, int, void*, std::size_t, const char*, unsigned, int*, void**))     \
-    X(cuLinkComplete, (CUlinkState_st*, void**, std::size_t*))                                               \
-    X(cuLinkDestroy, (CUlinkState_st*))                                                                      \
-    X(cuModuleLoadData, (CUmod_st**, const void*))                                                           \
+    X(cuModuleLoadDataEx, (CUmod_st**, const void*, unsigned, int*, void**))                                 \
     X(cuModuleUnload, (CUmod_st*))                                                                           \
     X(cuModuleGetFunction, (CUfunc_st**, CUmod_st*, const char*))                                            \
     X(cuFuncGetAttribute, (int*, int, CUfunc_st*))                                                           \

@@ -1,6 +1,5 @@
 // An NVIDIA GPU, through the CUDA Driver API: its context, memory and modules.
 #include "drivers/cuda/cuda_context.hpp"
-#include "drivers/owned.hpp"
 #include "targets/nvptx/nvptx_target.hpp"
 
 #include <lathe/error.hpp>
@@ -13,22 +12,17 @@ namespace lathe::detail {
 namespace cuda {
 namespace {
 
-/// Compiles PTX for the current context's device.
-std::string to_cubin(std::string& ptx) {
+/// Assembles PTX as a whole program, for the current context's device. The driver's linker would give a cubin
+/// to keep, but it assembles relocatable code, which takes more registers. So Lathe's cache holds the PTX,
+/// and the driver's own holds the cubin.
+void load_ptx(CUmod_st*& module, const std::string& ptx) {
     const Api& api = Api::get();
     char log[4096] = {};
     const bool has_lines = ptx.find("\t.loc\t") != std::string::npos;
     int options[] = {jit_error_log, jit_error_log_size, jit_line_info};
     void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1), reinterpret_cast<void*>(1)};
-    Owned<CUlinkState_st*, Result> link{api.cuLinkDestroy};
-    LATHE_CUDA(cuLinkCreate_v2, has_lines ? 3 : 2, options, values, &link.handle);
-    api.check(api.cuLinkAddData_v2(link.handle, jit_input_ptx, ptx.data(), ptx.size() + 1, "kernel", 0,
-                                   nullptr, nullptr),
-              "cuLinkAddData_v2", log);
-    void* cubin = nullptr;
-    std::size_t size = 0;
-    api.check(api.cuLinkComplete(link.handle, &cubin, &size), "cuLinkComplete", log);
-    return {static_cast<const char*>(cubin), size};
+    api.check(api.cuModuleLoadDataEx(&module, ptx.c_str(), has_lines ? 3 : 2, options, values),
+              "cuModuleLoadDataEx", log);
 }
 
 void check_argument_table(CUfunc_st* function, const Code& code) {
@@ -122,8 +116,8 @@ public:
     std::shared_ptr<Program> load(Code& code, const Signature& signature) override {
         const Current current(context_);
         auto program = std::make_shared<CudaProgram>(context_);
-        if (code.native.empty()) code.native = to_cubin(code.bytes);
-        LATHE_CUDA(cuModuleLoadData, &program->module.handle, code.native.c_str());
+        if (code.native.empty()) code.native = std::move(code.bytes);
+        load_ptx(program->module.handle, code.native);
         LATHE_CUDA(cuModuleGetFunction, &program->function, program->module.handle, code.entry.c_str());
         LATHE_CUDA(cuFuncGetAttribute, &program->max_threads, function_max_threads, program->function);
         if (signature.placed_shared_arrays > 0) {

@@ -20,16 +20,7 @@ struct CUmod_st {
     std::list<CUfunc_st> functions;
 };
 
-struct CUlinkState_st {
-    std::span<CUjit_option> options;
-    void** values;
-    std::string cubin;
-};
-
 namespace {
-
-/// A cubin here is this, and then PTX that ptxas has accepted.
-constexpr std::string_view cubin_mark = "\177ELF";
 
 int newest_ptx(int driver) {
     if (driver >= 13000) return 90;
@@ -37,8 +28,11 @@ int newest_ptx(int driver) {
     return driver >= 12000 ? 80 + minor - (minor > 5) : 70 + minor;
 }
 
-/// What a real driver's compiler does first.
+/// What a real driver's compiler does first. Like the driver's cache, it remembers what it has accepted.
 void assemble(const std::string& ptx, std::span<CUjit_option> options, void** values) {
+    static auto* const accepted = new std::set<std::pair<int, std::size_t>>;
+    const std::pair key{capability(), std::hash<std::string>{}(ptx)};
+    if (accepted->contains(key)) return;
     const char* ptxas = std::getenv("LATHE_JUDGE_PTXAS");
     if (!ptxas) stop("LATHE_JUDGE_PTXAS does not name ptxas");
     const lathe::test::TemporaryFile source(ptx);
@@ -52,19 +46,14 @@ void assemble(const std::string& ptx, std::span<CUjit_option> options, void** va
     }
     if (buffer) std::snprintf(buffer, size, "%s", log.c_str());
     require(status == 0, CUDA_ERROR_INVALID_PTX);
+    accepted->insert(key);
 }
 
-void add_ptx(CUlinkState link, const std::string& ptx) {
-    require(link->cubin.empty());
-    assemble(ptx, link->options, link->values);
+CUmodule load(const std::string& ptx, std::span<CUjit_option> options, void** values) {
+    assemble(ptx, options, values);
     Memory unused;
     require(Module(ptx, unused).version <= newest_ptx(driver_version()), CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
-    link->cubin = std::string(cubin_mark) + ptx + '\0';
-}
-
-CUmodule load(std::string_view cubin) {
-    require(cubin.starts_with(cubin_mark), CUDA_ERROR_INVALID_IMAGE);
-    auto* loaded = new CUmod_st{{cubin.substr(cubin_mark.size()), primary().memory}};
+    auto* loaded = new CUmod_st{{ptx, primary().memory}};
     primary().modules.insert(loaded);
     // None is ever freed, so a stale handle is always refused.
     static auto* const all = new std::vector<CUmodule>;
@@ -132,23 +121,9 @@ std::function<void()> lathe::simulator::launch(CUfunction function, std::array<u
     };
 }
 
-CUresult cuLinkCreate(unsigned count, CUjit_option* options, void** values, CUlinkState* link) {
-    LATHE_SIM_CALL(context, *link = new CUlinkState_st{{options, count}, values});
-}
-
-CUresult cuLinkAddData(CUlinkState link, CUjitInputType type, void* data, std::size_t size, const char*,
-                       unsigned, CUjit_option*, void**) {
-    const auto* text = static_cast<const char*>(data);
-    LATHE_SIM_CALL(context, require(type == CU_JIT_INPUT_PTX && size > 0 && text[size - 1] == 0),
-                   add_ptx(link, text));
-}
-
-CUresult cuLinkComplete(CUlinkState link, void** cubin, std::size_t* size) {
-    LATHE_SIM_CALL(context, *cubin = link->cubin.data(), *size = link->cubin.size());
-}
-CUresult cuLinkDestroy(CUlinkState link) { LATHE_SIM_CALL(context, link->cubin[0] = 0, delete link); }
-CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-    LATHE_SIM_CALL(context, *module = load(static_cast<const char*>(image)));
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options,
+                            void** values) {
+    LATHE_SIM_CALL(context, *module = load(static_cast<const char*>(image), {options, count}, values));
 }
 
 // A module's handle is never reused, so a stale one is always noticed.
