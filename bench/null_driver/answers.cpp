@@ -2,6 +2,7 @@
 #include "drivers/cuda/cuda_api.hpp"
 
 #include <cstdio>
+#include <cstdlib>
 
 using namespace lathe::detail::cuda;
 
@@ -20,6 +21,15 @@ int cuFuncGetAttribute(int* value, int which, CUfunc_st*) {
 int cuMemAlloc_v2(Pointer* address, std::size_t) {
     static Pointer next = 0;
     return *address = next += Pointer{1} << 36, success;
+}
+
+int cuMemHostAlloc(void** address, std::size_t bytes, unsigned) {
+    *address = std::calloc(bytes, 1);
+    return success;
+}
+int cuMemFreeHost(void* address) {
+    std::free(address);
+    return success;
 }
 
 int cuDeviceGetAttribute(int* value, int which, int) {

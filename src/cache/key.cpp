@@ -57,7 +57,7 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
                  placed_shared_arrays] = kernel.signature;
     const auto& [launch_bounds, checked, contract, fast_math, subgroup_size] = options;
     const auto& [group_size, rank, whole_groups, narrow, distinct, aligned, constants, private_bytes,
-                 sanitized] = variant;
+                 sanitized, raises_flag] = variant;
     digest.add_text(name);
     digest.add(kernel.fingerprint, features, static_shared_bytes, static_private_bytes, placed_shared_arrays,
                parameters.size());
@@ -68,7 +68,7 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
                    p.type.scalar);
     }
     digest.add(launch_bounds, checked, contract, fast_math, subgroup_size, group_size, rank, whole_groups,
-               narrow, distinct, aligned, sanitized);
+               narrow, distinct, aligned, sanitized, raises_flag);
     digest.add_list(constants);
     digest.add_list(private_bytes);
     return digest.finish();

@@ -56,8 +56,19 @@ llvm::Value* claim_status(llvm::IRBuilderBase& builder, llvm::Value* status) {
                                    sync_scope(builder.getContext(), Scope::device));
 }
 
-void record_fault(llvm::IRBuilderBase& builder, llvm::Value* status, llvm::Value* earlier,
-                  std::uint64_t fingerprint, const Fault& fault) {
+void raise_flag(llvm::IRBuilderBase& builder, const Entry& entry) {
+    if (!entry.variant.raises_flag) return;
+    llvm::Value* word = builder.CreateInBoundsPtrAdd(entry.argument({Slot::Role::status}),
+                                                     builder.getInt64(flag_address_offset));
+    llvm::Value* address = builder.CreateAlignedLoad(builder.getInt64Ty(), word, llvm::Align(8));
+    // A plain store, since not every device has atomics on the host's memory.
+    builder.CreateAlignedStore(
+        builder.getInt32(1), builder.CreateIntToPtr(address, builder.getPtrTy(global_space)), llvm::Align(4));
+}
+
+void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* earlier,
+                  const Fault& fault) {
+    llvm::Value* status = entry.argument({Slot::Role::status});
     llvm::LLVMContext& context = builder.getContext();
     llvm::Function* function = builder.GetInsertBlock()->getParent();
     auto* first = llvm::BasicBlock::Create(context, "fault.first", function);
@@ -71,10 +82,11 @@ void record_fault(llvm::IRBuilderBase& builder, llvm::Value* status, llvm::Value
                                    llvm::Align(value->getType()->getScalarSizeInBits() / 8));
     };
     store(offsetof(Status, site), fault.site);
-    store(offsetof(Status, kernel), builder.getInt64(fingerprint));
+    store(offsetof(Status, kernel), builder.getInt64(entry.kernel.fingerprint));
     store(offsetof(Status, index), fault.index);
     store(offsetof(Status, extent), fault.extent);
     for (std::size_t d = 0; d < 3; ++d) store(offsetof(Status, work_item) + 8 * d, fault.work_item[d]);
+    raise_flag(builder, entry);
     builder.CreateBr(done);
     builder.SetInsertPoint(done);
 }

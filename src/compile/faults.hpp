@@ -22,8 +22,10 @@ llvm::Value* claim_status(llvm::IRBuilderBase& builder, llvm::Value* status);
 
 /// Fills in the status block, if `earlier`, from `claim_status`, is zero. The builder must be at the end of
 /// an unfinished block, and is left at the end of another.
-void record_fault(llvm::IRBuilderBase& builder, llvm::Value* status, llvm::Value* earlier,
-                  std::uint64_t fingerprint, const Fault& fault);
+void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* earlier, const Fault& fault);
+
+/// Tells the host that the status block is worth reading, if the variant has a flag for that.
+void raise_flag(llvm::IRBuilderBase& builder, const Entry& entry);
 
 /// Whether any work-item on the device has recorded a fault, read afresh each time, as an i1.
 llvm::Value* fault_recorded(llvm::IRBuilderBase& builder, llvm::Value* status);

@@ -79,7 +79,7 @@ BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes) {
     }
 
     for (unsigned d = 0; d < 3; ++d) fault.work_item[d] = position(b, entry, Builtin::global_id, d);
-    record_fault(b, status, earlier, entry.kernel.fingerprint, fault);
+    record_fault(b, entry, earlier, fault);
     return b.GetInsertBlock();
 }
 

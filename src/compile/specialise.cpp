@@ -1,6 +1,7 @@
 // Builds a variant's entry function around the traced body.
 #include "compile/specialise.hpp"
 
+#include "compile/faults.hpp"
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
 #include "compile/slot_types.hpp"
@@ -132,6 +133,10 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
     lower_builtin(function, Builtin::status, [&](auto&, auto&) { return entry.argument({Role::status}); });
     lower_builtin(function, Builtin::fingerprint,
                   [&](llvm::IRBuilderBase& builder, auto&) { return builder.getInt64(kernel.fingerprint); });
+    lower_builtin(function, Builtin::raise_flag, [&](llvm::IRBuilderBase& builder, auto&) {
+        raise_flag(builder, entry);
+        return nullptr;
+    });
     const bool has_alternatives = !builtin_calls(function, Builtin::target_is).empty();
     lower_builtin(function, Builtin::target_is, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
         const auto asked = static_cast<TargetKind>(constant_operand(call));

@@ -19,6 +19,7 @@ struct DispatchLimits {
 enum class MemoryKind : std::uint8_t {
     device,
     pinned,  ///< The host's, where copies and kernels reach it.
+    mailbox, ///< A small pinned block that the runtime reuses. A driver is asked for `pinned`.
     foreign, ///< The application's own.
 };
 
@@ -37,6 +38,8 @@ public:
     [[nodiscard]] const DeviceInfo& info() const { return info_; }
     [[nodiscard]] DispatchLimits limits() const { return limits_; }
     [[nodiscard]] const Generator& generator() const { return *generator_; }
+    /// Whether kernels can write pinned memory, and the host read that for less than a copy costs.
+    [[nodiscard]] bool maps_host_memory() const { return maps_host_memory_; }
     [[nodiscard]] virtual NativeDevice native() const = 0;
 
     /// Uninitialised memory, aligned to 64 bytes or more. Zero if there is none left.
@@ -63,6 +66,7 @@ public:
 protected:
     DeviceInfo info_;
     DispatchLimits limits_{};
+    bool maps_host_memory_ = false;
     std::shared_ptr<const Generator> generator_;
 };
 

@@ -86,6 +86,9 @@ public:
     virtual void dispatch(const std::shared_ptr<Program>& program, const Dispatch& dispatch,
                           const std::byte* arguments) = 0;
 
+    /// Later kernels that take a status block may write this pinned memory, which is none of their arguments.
+    virtual void expose(DeviceAddress /*flag*/) {}
+
     virtual std::shared_ptr<Marker> mark(bool timed) = 0;
     /// Later work waits for a marker of another queue.
     virtual void follow(Marker& marker) = 0;

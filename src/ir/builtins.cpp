@@ -13,7 +13,7 @@ enum class Result : std::uint8_t { none, i1, i32, i64, global, shared, private_,
 enum class Effect : std::uint8_t {
     pure,
     may_stop,   ///< It may end the work-item, so no access moves above it.
-    writes,     ///< It writes the work-item's own memory.
+    writes,     ///< It writes memory that no other work-item reads.
     collective, ///< It exchanges values, but no memory, with other work-items.
     orders,     ///< Other work-items' writes become visible.
 };
@@ -38,6 +38,7 @@ constexpr Description descriptions[] = {
     {"subgroup_id", Result::i64, Effect::pure},
     {"status", Result::global, Effect::pure},
     {"fingerprint", Result::i64, Effect::pure},
+    {"raise_flag", Result::none, Effect::writes},
     {"shared_array", Result::shared, Effect::pure},
     {"private_array", Result::private_, Effect::writes},
     {"target_is", Result::i1, Effect::pure},

@@ -24,6 +24,7 @@ struct Variant {
     std::vector<std::uint64_t> private_bytes; ///< The size of each private array sized at launch.
 
     bool sanitized = false;
+    bool raises_flag = false; ///< The status block is followed by the address of a flag; see `Status`.
 
     auto operator<=>(const Variant&) const = default;
 };

@@ -34,6 +34,12 @@ const AnyKernel* kept_kernel(const Device& device, std::uint64_t recipe, Index v
     return &state.kept_kernels.emplace(std::pair{recipe, variant}, *offered).first->second;
 }
 
+Region allocate_result(const Device& device, const TypeInfo& type) {
+    const MemoryKind kind =
+        device.state()->fits_mailbox(type.size) ? MemoryKind::mailbox : MemoryKind::device;
+    return {std::make_shared<Allocation>(device.state(), type.size, kind), 0, &type, 1, {1}};
+}
+
 Overlap overlap(const Region& a, const Region& b) {
     if (&device_of(a) != &device_of(b))
         throw LaunchError(

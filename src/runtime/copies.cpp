@@ -109,6 +109,7 @@ void region::write(const Region& to, const void* from, std::size_t count) {
 void region::read(const Region& from, void* to, std::size_t count) {
     Lock lock{device_of(from)};
     require_count(from, count);
+    if (from.allocation->kind == MemoryKind::mailbox) return lock.collect(to, address_of(from), from.bytes());
     if (count > 0)
         return lock.transfer(address_of(to), address_of(from), from.bytes(), access_to(from, false));
     lock.wait(device_of(from).default_stream());

@@ -33,8 +33,10 @@ DeviceState::~DeviceState() { // NOLINT(bugprone-exception-escape): nothing can 
         return;
     }
     Lock{*this}.trim();
-    for (const StreamState& stream : streams_)
+    for (const StreamState& stream : streams_) {
         if (stream.status) driver_->free(stream.status, MemoryKind::device);
+        if (stream.flag) driver_->free(address_of(stream.flag), MemoryKind::pinned);
+    }
 }
 
 void DeviceState::require_usable() const {

@@ -18,6 +18,9 @@ struct Block {
     std::size_t bytes;
 };
 
+/// The size of every `MemoryKind::mailbox`.
+inline constexpr std::size_t mailbox_bytes = std::size_t{16} << 10;
+
 class DeviceState {
 public:
     /// `context` is the application's own, or null.
@@ -30,6 +33,11 @@ public:
 
     [[nodiscard]] StreamState& default_stream() const { return *default_stream_; }
     [[nodiscard]] bool in_process() const { return driver_->in_process(); }
+    [[nodiscard]] bool maps_host_memory() const { return driver_->maps_host_memory(); }
+    /// Whether a result of this size comes to the host through a mailbox.
+    [[nodiscard]] bool fits_mailbox(std::size_t bytes) const {
+        return maps_host_memory() && bytes <= mailbox_bytes;
+    }
 
     std::shared_ptr<Loaded> load(const TracedKernel& kernel, const Variant& variant);
 
@@ -65,6 +73,7 @@ private:
     std::string error_; ///< The first that has been found and not yet thrown.
     std::multimap<std::size_t, DeviceAddress> pool_;
     std::size_t pooled_bytes_ = 0;
+    std::vector<DeviceAddress> spare_mailboxes_;
 
 public:
     const DeviceInfo info = driver_->info();
@@ -122,6 +131,9 @@ public:
 
     /// Copies to or from the caller's own memory, on the default stream, and waits.
     void transfer(DeviceAddress to, DeviceAddress from, std::size_t bytes, const Access& access);
+    /// Waits for the default stream, whose work has filled a mailbox, and copies from that unless the work
+    /// failed.
+    void collect(void* to, DeviceAddress mailbox, std::size_t bytes);
 
 private:
     DeviceAddress allocate_fresh(std::size_t bytes, MemoryKind kind);
@@ -131,7 +143,9 @@ private:
         while (stream.waiting) device_.wait_ended_.wait(lock_);
     }
     class Waiting;
+    void add_flag(StreamState& stream);
     void read_reports(StreamState& stream);
+    void read_through_mailbox(void* to, DeviceAddress from, std::size_t bytes, const Access& access);
 
     DeviceState& device_;
     DriverLock lock_;

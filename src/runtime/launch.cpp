@@ -69,6 +69,7 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
 
     plan.variant.sanitized = state.traced->sanitized && device->in_process();
     const bool saved = !state.traced->saved.empty();
+    plan.variant.raises_flag = !saved && device->maps_host_memory();
     if (saved) reduce_to_saved(*state.traced, plan.variant);
 
     // Some devices form subgroups from rows alone, and only a known size lets a target make one row.

@@ -32,6 +32,13 @@ DeviceAddress DeviceState::Lock::allocate_fresh(std::size_t bytes, MemoryKind ki
 }
 
 Block DeviceState::Lock::allocate(std::size_t bytes, MemoryKind kind) {
+    if (kind == MemoryKind::mailbox) {
+        std::vector<DeviceAddress>& spare = device_.spare_mailboxes_;
+        if (spare.empty()) return {allocate_fresh(mailbox_bytes, MemoryKind::pinned), mailbox_bytes};
+        const Block block{spare.back(), mailbox_bytes};
+        spare.pop_back();
+        return block;
+    }
     // Never nothing; and an atomic on a `Half` may work on the word around it.
     bytes = std::max((bytes + granule - 1) / granule * granule, granule);
     const auto pooled = device_.pool_.lower_bound(bytes);
@@ -44,6 +51,7 @@ Block DeviceState::Lock::allocate(std::size_t bytes, MemoryKind kind) {
 }
 
 void DeviceState::Lock::release(Block block, MemoryKind kind) noexcept {
+    if (kind == MemoryKind::mailbox) return device_.spare_mailboxes_.push_back(block.address);
     if (kind != MemoryKind::device || block.bytes > most_pooled(device_.info)) return free(block, kind);
     if (device_.pooled_bytes_ + block.bytes > most_pooled(device_.info)) trim();
     device_.pool_.emplace(block.bytes, block.address);
@@ -54,6 +62,8 @@ void DeviceState::Lock::trim() noexcept {
     device_.pooled_bytes_ = 0;
     for (const auto& [bytes, address] : std::exchange(device_.pool_, {}))
         free({address, bytes}, MemoryKind::device);
+    for (const DeviceAddress address : std::exchange(device_.spare_mailboxes_, {}))
+        free({address, mailbox_bytes}, MemoryKind::pinned);
 }
 
 void DeviceState::Lock::free(Block block, MemoryKind kind) noexcept {

@@ -34,6 +34,7 @@ StreamState& DeviceState::Lock::open_stream(std::optional<void*> adopted) {
     StreamState& stream =
         unused != streams.end() ? *unused : streams.emplace_back(StreamState{streams.size()});
     stream.queue = std::move(queue);
+    if (stream.flag) stream.queue->expose(address_of(stream.flag));
     stream.followed.clear();
     stream.epoch = ++device_.epochs_;
     for (StreamState& each : streams) each.followed.resize(streams.size());
@@ -81,19 +82,33 @@ Queue& DeviceState::Lock::begin(StreamState& stream, std::span<const Access> acc
     return *stream.queue;
 }
 
+void DeviceState::Lock::add_flag(StreamState& stream) {
+    const DeviceAddress address = allocate_fresh(sizeof(StatusFlag), MemoryKind::pinned);
+    // Another thread may have come first, while the lock was lent.
+    if (stream.flag) return device_.driver_->free(address, MemoryKind::pinned);
+    stream.flag = new (pointer_to(address)) StatusFlag;
+    stream.queue->expose(address);
+}
+
 DeviceAddress DeviceState::Lock::status_of(StreamState& stream) {
     if (stream.status) return stream.status;
-    const Block block{allocate_fresh(status_block_bytes, MemoryKind::device), status_block_bytes};
+    if (!stream.flag && device_.maps_host_memory()) add_flag(stream);
+    constexpr std::size_t bytes = flag_address_offset + sizeof(DeviceAddress);
+    const Block block{allocate_fresh(bytes, MemoryKind::device), bytes};
     try {
-        begin(stream, {}).zero(block.address, sizeof(Status));
+        const Access access{block.address, block.address + bytes, true};
+        Queue& queue = begin(stream, {&access, 1});
+        queue.zero(block.address, sizeof(Status));
+        if (stream.flag)
+            queue.copy(block.address + flag_address_offset, address_of(&stream.flag->own_address),
+                       sizeof(DeviceAddress));
     } catch (...) {
-        device_.driver_->free(block.address, MemoryKind::device);
+        free(block, MemoryKind::device);
         throw;
     }
     // Another thread may have come first, while the lock was lent.
     if (!stream.status) return stream.status = block.address;
-    wait(stream);
-    device_.driver_->free(block.address, MemoryKind::device);
+    free(block, MemoryKind::device);
     return stream.status;
 }
 

@@ -5,6 +5,7 @@
 #include "model/traced_kernel.hpp"
 #include "runtime/profile.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace lathe::detail {
@@ -41,6 +42,12 @@ private:
     Ticket forgotten_ = 0;
 };
 
+/// Pinned memory in which a stream's kernels say that they have written its status block.
+struct StatusFlag {
+    std::atomic<std::uint32_t> raised = 0;
+    DeviceAddress own_address = address_of(this); ///< It is copied to the end of the status block.
+};
+
 /// It lives as long as its device, and a later stream may take it over. The device's lock guards it.
 struct StreamState {
     std::size_t number = 0;
@@ -61,6 +68,15 @@ struct StreamState {
     Timeline timeline;
 
     DeviceAddress status = 0;
+    StatusFlag* flag = nullptr; ///< Null on a device that does not map the host's memory.
+
+    /// Whether the work since the last wait may have written the status block by now. Saved kernels raise no
+    /// flag.
+    [[nodiscard]] bool may_have_reported() const {
+        if (may_report.empty()) return false;
+        return !flag || flag->raised ||
+               std::ranges::any_of(may_report, [](const auto& kernel) { return !kernel->saved.empty(); });
+    }
 
     /// Keeps an object until the next wait, which comes early once too much is held. False if it already was.
     bool hold(std::shared_ptr<const void> object, std::size_t bytes = 0) {

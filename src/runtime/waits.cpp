@@ -5,6 +5,9 @@
 
 #include <lathe/error.hpp>
 
+#include <llvm/ADT/ScopeExit.h>
+
+#include <cstring>
 #include <utility>
 
 namespace lathe::detail {
@@ -53,10 +56,10 @@ void DeviceState::Lock::wait(StreamState& stream) {
         if (!stream.queue) return;
         if (std::string finding = stream.queue->take_finding(); device_.error_.empty())
             device_.error_ = std::move(finding);
-        if (stream.may_report.empty())
-            stream.queue->wait(lock_);
-        else
-            read_reports(stream);
+        // Reading the status block is a wait too.
+        if (!stream.may_have_reported()) stream.queue->wait(lock_);
+        if (stream.may_have_reported()) read_reports(stream);
+        if (stream.flag) stream.flag->raised.store(0, std::memory_order_relaxed);
         stream.timeline.write(device_.info.id, stream.number);
         stream.completed = stream.submitted;
         stream.uses.clear();
@@ -87,7 +90,7 @@ void DeviceState::Lock::find_failures() {
     StreamState& reader = device_.reader_;
     for (std::size_t n = 0; n < device_.streams_.size(); ++n) {
         StreamState& stream = device_.streams_[n];
-        if (stream.may_report.empty()) continue;
+        if (!stream.may_have_reported()) continue;
         // In this process a look costs as much as a wait, and would miss what the sanitizer has found.
         std::uint32_t failed = device_.in_process();
         if (!failed) {
@@ -106,8 +109,31 @@ void DeviceState::Lock::throw_error() {
     if (!device_.error_.empty()) throw KernelError(std::exchange(device_.error_, {}));
 }
 
+void DeviceState::Lock::collect(void* to, DeviceAddress mailbox, std::size_t bytes) {
+    wait(device_.default_stream());
+    throw_error();
+    std::memcpy(to, pointer_to(mailbox), bytes);
+}
+
+/// The copy is queued behind the work that it reads, so one wait serves both.
+void DeviceState::Lock::read_through_mailbox(void* to, DeviceAddress from, std::size_t bytes,
+                                             const Access& access) {
+    const Block mailbox = allocate(bytes, MemoryKind::mailbox);
+    const llvm::scope_exit give_back([&] { release(mailbox, MemoryKind::mailbox); });
+    StreamState& stream = device_.default_stream();
+    const Access accesses[] = {access, {mailbox.address, mailbox.address + bytes, true}};
+    {
+        Queue& queue = begin(stream, accesses);
+        const Timeline::Span timed(stream.timeline, queue, "copy", "to the host", bytes);
+        queue.copy(mailbox.address, from, bytes);
+    }
+    collect(to, mailbox.address, bytes);
+}
+
 void DeviceState::Lock::transfer(DeviceAddress to, DeviceAddress from, std::size_t bytes,
                                  const Access& access) {
+    if (!access.writes && device_.fits_mailbox(bytes))
+        return read_through_mailbox(pointer_to(to), from, bytes, access);
     StreamState& stream = device_.default_stream();
     Queue& queue = begin(stream, {&access, 1});
     // The caller's memory is left alone if what it would get is incomplete.

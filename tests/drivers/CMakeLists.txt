@@ -1,5 +1,5 @@
 # The drivers' contracts and failures.
-lathe_test_program(lathe-driver-tests failures.cpp intel_contract.cpp)
+lathe_test_program(lathe-driver-tests failures.cpp intel_contract.cpp waits.cpp)
 foreach(path level_zero_system level_zero_new)
     lathe_test_on(${path} NAME drivers COMMAND lathe-driver-tests [level_zero])
 endforeach()

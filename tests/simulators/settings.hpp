@@ -32,6 +32,12 @@ inline bool told_to_fail(const char* function) {
     return true;
 }
 
+/// While LATHE_SIM_CALLS is set, each call adds its name and a space to it.
+inline void note_call(const char* name) {
+    if (const char* earlier = std::getenv("LATHE_SIM_CALLS"))
+        setenv("LATHE_SIM_CALLS", (std::string(earlier) + name + ' ').c_str(), 1);
+}
+
 /// For what a real driver would not report, but would turn into a leak or undefined behaviour.
 [[noreturn]] inline void stop(const std::string& problem) {
     std::fprintf(stderr, "simulator: %s\n", problem.c_str());

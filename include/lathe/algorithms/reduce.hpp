@@ -115,11 +115,9 @@ void fold(BufferView<T> out, const E& source, Folding shape, Start<T> start, Com
 template <Element T, Elements E, std::copy_constructible Combine>
 T fold_all(const E& source, Start<T> start, Combine combine) {
     const Region shape = shape_of_elements("a reduction", source);
-    const BufferView<T> out = uninitialised<T>(region::device(shape), 1);
-    fold(out, as_operand(source), {1, shape.size(), 1}, start, combine);
-    T result{};
-    out.copy_to(std::span{&result, 1});
-    return result;
+    return result_of<T>(region::device(shape), [&](BufferView<T> out) {
+        fold(out, as_operand(source), {1, shape.size(), 1}, start, combine);
+    });
 }
 
 inline Folding folding_along(const Region& shape, Axis axis) {

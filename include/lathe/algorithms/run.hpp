@@ -60,6 +60,20 @@ BufferView<T> uninitialised(const Device& device, Size count) {
     return BufferView<T>{region::allocate(device, ElementTraits<T>::info, {&count, 1})};
 }
 
+/// One uninitialised element for the default stream's kernels to store in. Where a device can, they store
+/// straight to the host's memory, so it takes no atomics.
+LATHE_API Region allocate_result(const Device& device, const TypeInfo& type);
+
+/// The element that `compute` stores in the view that it is given.
+template <Element T, std::invocable<BufferView<T>> Compute>
+T result_of(const Device& device, Compute compute) {
+    const BufferView<T> out{allocate_result(device, ElementTraits<T>::info)};
+    compute(out);
+    T result{};
+    out.copy_to(std::span{&result, 1});
+    return result;
+}
+
 template <Element T, int Rank>
 BufferView<T, Rank> uninitialised_like(const Region& shape) {
     Region made = uninitialised<T>(region::device(shape), shape.size()).lathe_region();

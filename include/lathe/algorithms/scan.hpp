@@ -197,7 +197,6 @@ std::size_t copy_if(const E& in, Out&& out, const Keep& keep) {
         const auto flags =
             fixed_map([](const auto&, const auto& kept) { return cast<bool>(kept); }, in, keep);
         const Index count = shape_of_elements("copy_if", flags).size();
-        Buffer<Index> kept{out.device(), 1};
         const auto emit = [&](Value<Index> i, const Var<Index>& before, const Var<Index>& through,
                               const auto& parameters) {
             const auto& results = std::get<0>(parameters);
@@ -205,9 +204,12 @@ std::size_t copy_if(const E& in, Out&& out, const Keep& keep) {
                 [&] { results[before] = evaluate<3>(in, parameters, i); });
             if_(i == std::get<2>(parameters), [&] { std::get<1>(parameters)[0] = through; });
         };
-        scan<Index>(out.device(), safe_from(flags, out.lathe_region(), false), count, {true, 0}, Add{}, emit,
-                    flat(out), flat(kept), count - 1);
-        const auto found = static_cast<std::size_t>(kept.to_vector()[0]);
+        const auto compact = [&](BufferView<Index> kept) {
+            if (count == 0) fill(kept, 0);
+            scan<Index>(out.device(), safe_from(flags, out.lathe_region(), false), count, {true, 0}, Add{},
+                        emit, flat(out), flat(kept), count - 1);
+        };
+        const auto found = static_cast<std::size_t>(result_of<Index>(out.device(), compact));
         if (found > out.size())
             throw Error("copy_if keeps " + std::to_string(found) + " elements, but its output holds " +
                         std::to_string(out.size()));

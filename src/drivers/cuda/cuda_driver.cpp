@@ -159,6 +159,7 @@ private:
             .max_group_extents = {attribute(max_block_x), attribute(max_block_y), attribute(max_block_z)},
             .fp64 = true,
             .matrix_subgroup_size = attribute(capability_major) >= 8 ? 32 : 0};
+        maps_host_memory_ = true;
         threads_per_unit_ = attribute(threads_per_multiprocessor);
         limits_ = {{count(max_grid_x), count(max_grid_y), count(max_grid_z)}, 256};
         generator_ = nvptx_generator(10 * attribute(capability_major) + attribute(capability_minor), version);

@@ -36,6 +36,7 @@ public:
     LevelZeroDriver(int ordinal, void* adopted) : context_{ordinal, adopted} {
         info_ = context_.description.info;
         limits_ = context_.description.limits;
+        maps_host_memory_ = true;
         generator_ = spirv_generator(context_.description.spirv);
     }
 
@@ -86,7 +87,7 @@ public:
         return record_list(context_, commands);
     }
 
-    std::shared_ptr<Program> load(Code& code, const Signature&) override {
+    std::shared_ptr<Program> load(Code& code, const Signature& signature) override {
         const bool compiles = code.native.empty();
         const std::string& input = compiles ? code.bytes : code.native;
         auto program = std::make_shared<LevelZeroProgram>();
@@ -103,6 +104,9 @@ public:
         const ze_kernel_desc_t kernel{.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC,
                                       .pKernelName = code.entry.c_str()};
         LATHE_ZE(zeKernelCreate, program->module.handle, &kernel, &program->kernel.handle);
+        // The flag that it may raise is none of its arguments, so the driver would not make that resident.
+        if (signature.features.status)
+            LATHE_ZE(zeKernelSetIndirectAccess, program->kernel.handle, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST);
         if (compiles) code.native = native_binary(program->module.handle);
         program->arguments = code.arguments;
         program->largest_group = info_.max_group_size;

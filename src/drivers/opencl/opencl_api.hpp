@@ -34,6 +34,7 @@ namespace lathe::detail::opencl {
     X(clReleaseKernel)                                                                                       \
     X(clSetKernelArg)                                                                                        \
     X(clSetKernelArgSVMPointer)                                                                              \
+    X(clSetKernelExecInfo)                                                                                   \
     X(clEnqueueNDRangeKernel)                                                                                \
     X(clEnqueueMarkerWithWaitList)                                                                           \
     X(clEnqueueBarrierWithWaitList)                                                                          \

@@ -90,6 +90,7 @@ private:
         std::ranges::copy(extents, info_.max_group_extents.begin());
         limits_ = {{INT32_MAX, INT32_MAX, INT32_MAX},
                    std::bit_floor(static_cast<std::uint32_t>(std::min<Index>(256, info_.max_group_size)))};
+        maps_host_memory_ = (number(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0;
         SpirvDevice spirv{fmt::format("{} ({})", info_.id, info_.name), info_.fp64, has("cl_khr_fp16"), {}};
         spirv.is_pocl = is_pocl_ = info_.driver.find("PoCL") != std::string::npos;
         if (has("cl_intel_subgroups"))

@@ -43,7 +43,7 @@ void FaultExit::build_record() {
             b.CreateAdd(first, b.CreateZExt(chunks_.local_id(b, chunk, lane, d), b.getInt64Ty()));
     }
     Value* status = entry_.argument({Slot::Role::status});
-    record_fault(b, status, claim_status(b, status), entry_.kernel.fingerprint, fault);
+    record_fault(b, entry_, claim_status(b, status), fault);
     b.CreateRet(b.getFalse());
 }
 

@@ -61,6 +61,7 @@ template <std::invocable Body>
 CUresult api_call(const char* name, Needs needs, Body body) {
     CUctx_st& context = primary();
     const std::lock_guard guard(context.mutex);
+    note_call(name);
     try {
         require(needs == Needs::nothing || context.initialised, CUDA_ERROR_NOT_INITIALIZED);
         if (needs >= Needs::context) {

@@ -51,6 +51,9 @@ bool is_reached(CUevent event) { return !event->stream || event->stream->done >=
 /// The host's memory is treated as if it were pinned: it is read or written only when the copy runs.
 std::function<void()> copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
     require(to + bytes <= from || from + bytes <= to);
+    for (const CUdeviceptr address : {to, from})
+        if (address < Memory::first_window && !primary().memory.is_mapped(address, bytes))
+            note_call("pageable");
     const auto at = [bytes](CUdeviceptr address) {
         return address < Memory::first_window ? reinterpret_cast<std::byte*>(address)
                                               : primary().memory.at(address, bytes);

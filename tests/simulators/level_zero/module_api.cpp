@@ -97,6 +97,9 @@ ze_result_t zeGetKernelProcAddrTable(ze_api_version_t, ze_kernel_dditable_t* tab
     table->pfnGetProperties =
         LATHE_SIM_CALL(zeKernelGetProperties, (Kernel, ze_kernel_properties_t * properties),
                        require(properties->stype == ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES));
+    table->pfnSetIndirectAccess =
+        LATHE_SIM_CALL(zeKernelSetIndirectAccess, (Kernel, ze_kernel_indirect_access_flags_t flags),
+                       require(flags == ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST));
     table->pfnSetGroupSize = LATHE_SIM_CALL(
         zeKernelSetGroupSize, (Kernel kernel, std::uint32_t x, std::uint32_t y, std::uint32_t z),
         set_group_size(kernel, {x, y, z}));

@@ -99,6 +99,7 @@ inline std::mutex api_mutex;
 template <std::invocable Body>
 ze_result_t api_call(const char* name, Body body) {
     const std::lock_guard guard(api_mutex);
+    note_call(name);
     try {
         // A wait that fails has still left nothing running.
         const bool waits = std::string_view(name).ends_with("Synchronize");

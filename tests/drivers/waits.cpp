@@ -1,0 +1,137 @@
+// The calls that a wait makes of the driver, counted on either simulator.
+#include "support/kernels.hpp"
+#include "support/process.hpp"
+
+#include <sstream>
+#include <thread>
+
+using namespace lathe;
+using namespace lathe::test;
+
+namespace {
+
+struct Calls {
+    int launches = 0;
+    int waits = 0;
+    int copies = 0;          ///< Fills too.
+    int pageable_copies = 0; ///< Only CUDA's stand-in tells.
+    int allocations = 0;
+
+    bool operator==(const Calls&) const = default;
+};
+
+/// Of the second run of `work`.
+template <std::invocable Work>
+Calls warm_calls(Work work) {
+    work();
+    device().synchronize();
+    setenv("LATHE_SIM_CALLS", "", 1);
+    work();
+    const char* noted = std::getenv("LATHE_SIM_CALLS");
+    std::istringstream names(noted ? noted : "");
+    unsetenv("LATHE_SIM_CALLS");
+    UNSCOPED_INFO(names.str());
+    Calls calls;
+    for (std::string name; names >> name;) {
+        const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+        calls.launches += has("Launch");
+        calls.waits += has("Synchronize");
+        calls.copies += has("Memcpy") || has("Memset") || has("MemoryCopy") || has("MemoryFill");
+        calls.pageable_copies += has("pageable");
+        calls.allocations += has("Alloc");
+    }
+    return calls;
+}
+
+/// Its check depends on data, so no launch can prove it.
+auto follow() {
+    return Kernel{"follow(a)", [](Span<int> a) { a[1] = a[a[0]]; }};
+}
+
+} // namespace
+
+TEST_CASE("a wait with nothing to report makes no copy, even after a failure", "[cuda][level_zero]") {
+    const Kernel kernel = follow();
+    Buffer good{device(), std::vector{0, 0}};
+    Buffer bad{device(), std::vector{7, 0}};
+    const Stream stream{device()};
+    for (int round = 0; round < 2; ++round) {
+        CHECK(warm_calls([&] {
+            stream.launch(kernel, Range{1}, good);
+            stream.synchronize();
+        }) == Calls{.launches = 1, .waits = 1});
+        stream.launch(kernel, Range{1}, bad);
+        CHECK_THAT(message_of<KernelError>([&] { stream.synchronize(); }), contains("index 7"));
+    }
+}
+
+TEST_CASE("a wait for an event looks at no status block until a flag is raised", "[cuda][level_zero]") {
+    const Kernel kernel = follow();
+    Buffer good{device(), std::vector{0, 0}};
+    Buffer bad{device(), std::vector{7, 0}};
+    const Stream stream{device()};
+    const auto wait_part_way = [&](Buffer<int>& first) {
+        stream.launch(kernel, Range{1}, first);
+        const Event event = stream.record();
+        stream.launch(kernel, Range{1}, good);
+        event.synchronize();
+    };
+    CHECK(warm_calls([&] { wait_part_way(good); }) == Calls{.launches = 2, .waits = 1});
+    CHECK_THROWS_AS(wait_part_way(bad), KernelError);
+}
+
+TEST_CASE("a saved kernel raises no flag, and its failure is still found", "[cuda][level_zero]") {
+    const TemporaryFile file;
+    const Kernel kernel = follow();
+    save(kernel, file.path(), {Target::nvptx("sm_80"), Target::spirv()});
+    const AnyKernel saved = load(file.path());
+    Buffer good{device(), std::vector{0, 0}};
+    Buffer bad{device(), std::vector{7, 0}};
+    CHECK(warm_calls([&] {
+        device().launch(saved, Range{1}, good);
+        device().synchronize();
+    }).copies == 1);
+    // The later kernel finds the block claimed, so it raises no flag either.
+    device().launch(saved, Range{1}, bad);
+    device().launch(kernel, Range{1}, bad);
+    CHECK_THAT(message_of<KernelError>([&] { device().synchronize(); }), contains("index 7"));
+}
+
+TEST_CASE("a small result takes no copy, no allocation and one wait", "[cuda][level_zero]") {
+    const Buffer a{device(), std::vector{3, 9, 4}};
+    Buffer<int> kept{device(), 3};
+    CHECK(warm_calls([&] { CHECK(sum(a) == 16); }) == Calls{.launches = 1, .waits = 1});
+    CHECK(warm_calls([&] { CHECK(argmax(a) == 1); }) == Calls{.launches = 1, .waits = 1});
+    CHECK(warm_calls([&] { CHECK(copy_if(a, kept, a > 3) == 2); }) == Calls{.launches = 1, .waits = 1});
+}
+
+TEST_CASE("a small read takes one pinned copy and one wait, and gives nothing after a failure",
+          "[cuda][level_zero]") {
+    const Kernel kernel = follow();
+    Buffer a{device(), std::vector{0, 5}};
+    CHECK(warm_calls([&] {
+        device().launch(kernel, Range{1}, a);
+        CHECK(a.to_vector() == std::vector{0, 0});
+    }) == Calls{.launches = 1, .waits = 1, .copies = 1});
+    a.copy_from({7, 0});
+    device().launch(kernel, Range{1}, a);
+    std::vector untouched{1, 2};
+    CHECK_THROWS_AS(a.copy_to(untouched), KernelError);
+    CHECK(untouched == std::vector{1, 2});
+}
+
+TEST_CASE("threads each get their own small results", "[cuda][level_zero]") {
+    std::atomic<int> wrong = 0;
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int t = 0; t < 4; ++t)
+        threads.emplace_back([&, t] {
+            for (int round = 0; round < 20; ++round) {
+                const std::vector values{1000 * t, round};
+                const Buffer a{device(), values};
+                wrong += sum(a) != 1000 * t + round || a.to_vector() != values;
+            }
+        });
+    threads.clear();
+    CHECK(wrong == 0);
+}
