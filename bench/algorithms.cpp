@@ -32,7 +32,7 @@ Figures beside(const std::function<void()>& ours, const char* function, BufferVi
     setenv("OPENBLAS_THREAD_TIMEOUT", "22", 0);
     const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/peers";
     operands.out = out.native();
-    std::vector<std::function<void()>> sides{[&] { ours(), device().synchronize(); }};
+    std::vector<std::function<void()>> sides{waited(ours)};
     sides[0]();
     const std::vector<double> expected = values_of(out);
     std::vector<std::string> columns;
@@ -40,11 +40,15 @@ Figures beside(const std::function<void()>& ours, const char* function, BufferVi
                                         : device().info().id == "cuda:0" ? for_nvidia
                                                                          : std::vector<Library>{}) {
         const std::string path = (folder / module) += ".so";
-        if (!dlopen(path.c_str(), RTLD_NOW)) continue;
+        if (!dlopen(path.c_str(), RTLD_NOW)) {
+            remark(fmt::format("{} skipped: it is not built, or its library is missing.", column));
+            continue;
+        }
         const auto twin = reinterpret_cast<int (*)(const Operands*)>(find_function(path.c_str(), function));
         fill(out, 0);
         device().synchronize();
-        if (twin(&operands) != 0) continue;
+        if (const int error = twin(&operands))
+            throw std::runtime_error(fmt::format("{} failed with {}", column, error));
         require_agreement(column, expected, values_of(out), std::integral<T> ? 0 : 1e-3);
         columns.emplace_back(column);
         sides.emplace_back([&, twin] { twin(&operands); });
@@ -136,8 +140,8 @@ void add_algorithm_rows() {
             add_row("Other algorithms", fmt::format("{}, {}²", name, side),
                     [side, run = algorithm]() -> Figures {
                 auto x = noise<int>(256, side, side), y = zeros<int>(side, side);
-                const std::vector<double> times = best_microseconds(
-                    {[&] { run(x, y), device().synchronize(); }, [&] { y = x, device().synchronize(); }});
+                const std::vector<double> times =
+                    best_microseconds({waited([&] { run(x, y); }), waited([&] { y = x; })});
                 return {{"Lathe, µs", times[0]}, {"a copy ×", times[1] / times[0]}};
             });
 }

@@ -25,10 +25,11 @@ namespace {
 Figures beside_intel(const char* unit, double scale, const std::function<void()>& ours,
                      const std::function<void()>& theirs) {
     std::vector sides{ours};
-    try {
-        if (on_cpu()) theirs(), sides.push_back(theirs);
-    } catch (const std::runtime_error&) { // NOLINT(bugprone-empty-catch): the column is left empty
-    }
+    if (on_cpu())
+        with_peer("Intel", [&] {
+            theirs();
+            sides.push_back(theirs);
+        });
     const std::vector<double> times = best_microseconds(sides);
     Figures figures{{std::string("Lathe, ") + unit, times[0] * scale}};
     if (times.size() > 1) figures.emplace_back("Intel ×", times[1] / times[0]);
@@ -37,7 +38,7 @@ Figures beside_intel(const char* unit, double scale, const std::function<void()>
 
 Figures first_result(const Entry& entry) {
     const Race race = entry.prepare(entry.sizes.front());
-    return beside_intel("ms", 1e-3, [&] { race.trace({})(), device().synchronize(); },
+    return beside_intel("ms", 1e-3, waited([&] { race.trace({})(); }),
                         [&] { opencl_twin(race.twin, device(), "Intel")->run_and_wait(); });
 }
 
@@ -45,7 +46,7 @@ Figures tiny_launch() {
     const Race race = streaming_kernels().front().prepare(1);
     const std::function<void()> launch = race.trace({});
     std::unique_ptr<Twin> twin;
-    Figures figures = beside_intel("µs", 1, [&] { launch(), device().synchronize(); }, [&] {
+    Figures figures = beside_intel("µs", 1, waited(launch), [&] {
         if (!twin) twin = opencl_twin(race.twin, device(), "Intel");
         twin->run_and_wait();
     });
@@ -81,8 +82,8 @@ Figures scaling(int steps) {
     const std::vector<double> times =
         best_microseconds({[=] { compile_long_kernel(steps); }, [=] { compile_long_kernel(10 * steps); }});
     return {{"ms", times[0] / 1000},
-            {"time for ten times the length ×", times[1] / times[0]},
-            {"allocations ×", growth}};
+            {"time for ten times the length ×", times[1] / times[0], Better::less},
+            {"allocations ×", growth, Better::less}};
 }
 
 } // namespace

@@ -21,12 +21,21 @@ int main(int argc, char** argv) try {
     const lathe::DeviceInfo& info = device().info();
     fmt::print("{}: {}, {} units, {}. A peer's column is its time divided by Lathe's.\n", info.id, info.name,
                info.units, info.driver);
+    // The scoreboard runs this once for each device, and says which set of kernels it wants.
+    const char* set = std::getenv("LATHE_SCOREBOARD");
+    const bool held_out = set && set == std::string_view("held out");
     if (info.name == "null driver") {
-        add_nvidia_rows();
+        if (set) add_sass_rows(held_out);
+        if (!held_out) add_nvidia_rows();
+    } else if (const char* family = std::getenv("ProductFamilyOverride"); set && family) {
+        add_intel_rows(family, held_out);
+    } else if (set) {
+        add_opencl_rows(held_out);
     } else {
+        add_algorithm_rows();
+        if (info.is_gpu) add_gpu_rows();
         add_throughput_rows();
         add_latency_rows();
-        add_algorithm_rows();
         add_runtime_rows();
     }
     return run_rows() ? 0 : 1;

@@ -1,29 +1,17 @@
 // What needs NVIDIA's compilers but no GPU. It runs on the driver in null_driver.cpp, which does nothing.
 #include "entries.hpp"
+#include "null_driver/last_launch.hpp"
 #include "peers/library.hpp"
 #include "report.hpp"
 #include "support/process.hpp"
 
 #include <fmt/format.h>
 
-#include <map>
-#include <regex>
-
 namespace lathe::bench {
 namespace {
 
-/// The PTX of a launch, which is specialised.
-std::string launched_ptx(const Race& race, const Options& options) {
-    const test::TemporaryFile dump;
-    setenv("LATHE_DUMP", dump.folder().c_str(), 1);
-    race.trace(options)();
-    unsetenv("LATHE_DUMP");
-    for (const auto& file : std::filesystem::directory_iterator(dump.folder()))
-        if (file.path().extension() == ".ptx") return test::read_file(file.path());
-    throw std::runtime_error("no PTX was dumped");
-}
-
-/// NVIDIA's library form of what a driver does to PTX.
+/// NVIDIA's library form of what a driver does to PTX. With one input and no `-rdc`, it assembles a whole
+/// program.
 std::string to_cubin(const std::string& ptx) {
     constexpr const char* library = "libnvJitLink.so";
     constexpr int ptx_input = 2;
@@ -55,7 +43,9 @@ double cached_microseconds(const std::string& name) {
 
 Figures compile_times(const Entry& entry) {
     const Race race = entry.prepare(entry.sizes.front());
-    const std::string ptx = launched_ptx(race, {});
+    const std::function<void()> launch = race.trace({});
+    launch();
+    const std::string ptx = *last_launch().ptx;
     const std::vector<double> times = best_microseconds({[&] { race.trace({})(); }, [&] {
         to_cubin(ptx);
     }, [&] { nvrtc_compile(race.twin, "compute_90"); }, [&] { nvrtc_compile(race.twin, "sm_90"); }});
@@ -67,64 +57,39 @@ Figures compile_times(const Entry& entry) {
             {"from the cache ×", times[3] / cached}};
 }
 
-struct Sass {
-    double loop = 0; ///< Instructions in the innermost loop that is longest, or in all if there is none.
-    double spills = 0;
-    double widest_load = 0;
-};
-
-Sass read_sass(const std::string& cubin) {
-    const test::TemporaryFile file(cubin);
-    std::istringstream listing(test::run_program({test::judge("NVDISASM"), "-c", file.path()}).output);
-    const std::regex label(R"(^(\.L_x_\d+):)");
-    const std::regex instruction(R"(/\*[0-9a-f]{4}\*/\s+(@\S+ )?(\S+)(.*\((\.L_x_\d+)\))?)");
-    std::map<std::string, int> labels;
-    Sass sass;
-    int count = 0;
-    int last_loop_end = 0;
-    std::smatch match;
-    for (std::string line; std::getline(listing, line);) {
-        if (std::regex_search(line, match, label)) labels[match[1]] = count;
-        if (!std::regex_search(line, match, instruction) || match[2].str().starts_with("NOP")) continue;
-        const std::string opcode = match[2];
-        ++count;
-        sass.spills += opcode.starts_with("STL") || opcode.starts_with("LDL");
-        if (opcode.starts_with("LDG"))
-            sass.widest_load = std::max(sass.widest_load, opcode.find(".128") != std::string::npos  ? 16.
-                                                          : opcode.find(".64") != std::string::npos ? 8.
-                                                                                                    : 4.);
-        if (const auto start = labels.find(match[4]);
-            opcode.starts_with("BRA") && start != labels.end() && count - start->second > 1) {
-            if (start->second >= last_loop_end)
-                sass.loop = std::max<double>(sass.loop, count - start->second);
-            last_loop_end = count;
-        }
-    }
-    if (sass.loop == 0) sass.loop = count;
-    return sass;
-}
-
-Figures sass_figures(const Entry& entry) {
-    const Race race = entry.prepare(entry.sizes.front());
-    const Sass ours = read_sass(to_cubin(launched_ptx(race, {.checked = false})));
-    const Sass theirs = read_sass(nvrtc_compile(race.twin, "sm_90"));
-    return {{"loop", ours.loop},
-            {"NVRTC's loop", theirs.loop},
-            {"length ×", ours.loop / theirs.loop},
-            {"spills", ours.spills},
-            {"NVRTC's spills", theirs.spills},
-            {"widest load", ours.widest_load},
-            {"NVRTC's widest", theirs.widest_load}};
-}
-
-Figures launch_cost() {
-    const Race race = streaming_kernels().front().prepare(1);
+/// The host's time for `launch`, less that of the driver's own call.
+Figures launch_cost(const std::function<void()>& launch) {
     using Launch = int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
                        void**, void**);
     const auto bare = reinterpret_cast<Launch*>(find_function("libcuda.so.1", "cuLaunchKernel"));
-    const std::vector<double> times = best_microseconds(
-        {race.trace({}), [&] { bare(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr); }});
+    const std::vector<double> times =
+        best_microseconds({launch, [&] { bare(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr); }});
     return {{"ns over the bare call", 1000 * (times[0] - times[1])}};
+}
+
+Figures steady_launch(const Entry& entry) {
+    return launch_cost(entry.prepare(entry.sizes.front()).trace({}));
+}
+
+/// Each launch has another range and other extents, so nothing that was worked out for the last one holds.
+Figures changing_launch() {
+    const Kernel stencil{"stencil", [](Span<float> out, Span<const float> in) {
+        const auto i = global_id();
+        out[i] = in[i] + in[i + 1] + in[i + 2];
+    }};
+    constexpr int sizes = 1000;
+    auto out = zeros<float>(4096 + sizes);
+    auto in = zeros<float>(4096 + sizes + 2);
+    std::vector<std::pair<BufferView<float>, BufferView<float>>> views;
+    views.reserve(sizes);
+    for (int n = 4096; n < 4096 + sizes; ++n) views.emplace_back(out.subspan(0, n), in.subspan(0, n + 2));
+    std::size_t turn = 0;
+    const auto launch = [&] {
+        auto& [to, from] = views[turn++ % sizes];
+        device().launch(stencil, Range{to.size()}, to, from);
+    };
+    for (int i = 0; i < sizes; ++i) launch();
+    return launch_cost(launch);
 }
 
 } // namespace
@@ -140,8 +105,10 @@ int time_cached_launch(const std::string& kernel) {
 void add_nvidia_rows() {
     for (const Entry& entry : suite())
         add_row("Against NVRTC", entry.name, [=] { return compile_times(entry); });
-    for (const Entry& entry : suite()) add_row("SASS", entry.name, [=] { return sass_figures(entry); });
-    add_row("GPU launch", "saxpy", launch_cost);
+    for (const Entry& entry : suite())
+        if (entry.name == "saxpy" || entry.name == "3-D stencil" || entry.name == "blur")
+            add_row("GPU launch", entry.name, [=] { return steady_launch(entry); });
+    add_row("GPU launch", "sizes that change at every launch", changing_launch);
     add_row("GPU graph", "100 launches", [] { return graph_replay(256); });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "twin.hpp"
+#include "work.hpp"
 
 #include <functional>
 
@@ -15,16 +16,23 @@ struct Race {
     std::function<std::vector<double>()> results;
     std::function<std::vector<double>(Twin&)> results_of;
     TwinJob twin;
-    double tolerance; ///< Of the summed differences, relative to the summed results.
+    double tolerance; ///< Of each result; see `require_agreement`.
+    double unstable;  ///< The share of results that rounding may change altogether.
 };
 
 enum class Bound : std::uint8_t { memory, compute };
+
+/// What a kernel uses that a device may lack.
+enum class Need : std::uint8_t { nothing, fp16, fp64, subgroups };
 
 struct Entry {
     std::string name;
     std::vector<int> sizes; ///< From the smallest.
     std::function<Race(int)> prepare;
+    int gpu_size = 0; ///< Large enough to fill a GPU.
+    Work work = {};
     Bound bound = Bound::compute;
+    Need need = Need::nothing;
 };
 
 using Entries = std::vector<Entry>;
@@ -35,6 +43,11 @@ Entries arithmetic_kernels();
 Entries irregular_kernels();
 Entries unseen_kernels();
 Entries constant_kernels();
+Entries lattice_kernels();
+Entries particle_kernels();
+Entries tree_kernels();
+Entries algebra_kernels();
+Entries held_out_kernels();
 Entries type_features();
 Entries group_features();
 Entries math_features();
@@ -76,6 +89,7 @@ struct Source {
     std::string options = {};
     std::vector<TwinArgument> extra = {}; ///< After the kernel's own arguments.
     double tolerance = 1e-4;
+    double unstable = 0;
     bool fast_math = false;
 };
 
@@ -84,7 +98,8 @@ template <std::copy_constructible Body, Shape S, ScalarElement T, int Rank, std:
 Race race(Body body, const S& shape, const Source& source, BufferView<T, Rank> out, A... arguments) {
     Race made{
         .twin = {source.text, source.options, {}, {}, {twin_argument(out), twin_argument(arguments)...}},
-        .tolerance = source.tolerance};
+        .tolerance = source.tolerance,
+        .unstable = source.unstable};
     made.twin.arguments.insert(made.twin.arguments.end(), source.extra.begin(), source.extra.end());
     for (std::size_t d = 0; d < 3; ++d) {
         if constexpr (std::same_as<S, Grid>)

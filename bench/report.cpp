@@ -1,7 +1,7 @@
 // Collects each row's figures, and prints each table when it is complete.
 #include "report.hpp"
 
-#include <lathe/error.hpp>
+#include "skipped.hpp"
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
@@ -12,6 +12,7 @@
 #include <map>
 #include <numeric>
 #include <thread>
+#include <utility>
 
 namespace lathe::bench {
 namespace {
@@ -19,23 +20,33 @@ namespace {
 struct Row {
     std::string table, name, subset;
     Figures figures;
-    std::string problem;
+    std::string remarks;
 };
 
 std::vector<Row> finished;
+std::string remarks;
 bool all_right = true;
 
-std::string cell(double value) { return fmt::format("{:.{}f}", value, value < 10 ? 2 : value < 100 ? 1 : 0); }
+std::string cell(const Figure& figure) {
+    const double value = figure.value;
+    const bool is_count = value == std::round(value) && !figure.column.ends_with("×");
+    return fmt::format("{:.{}f}", value, is_count || value >= 100 ? 0 : value < 10 ? 2 : 1);
+}
 
-void print_table() {
-    if (finished.empty()) return;
-    std::vector<std::string> columns;
+/// Appends the geometric mean of each column of ratios, in all and by subset, and then its worst.
+void add_summaries() {
     std::map<std::string, std::map<std::string, std::vector<double>>> logarithms;
+    Row worst{.name = "**worst**"};
     for (const Row& row : finished)
-        for (const auto& [column, value] : row.figures) {
-            if (std::ranges::find(columns, column) == columns.end()) columns.push_back(column);
-            for (const std::string& mean : {std::string(), row.subset})
-                if (column.ends_with("×")) logarithms[mean][column].push_back(std::log(value));
+        for (const Figure& figure : row.figures) {
+            if (!figure.column.ends_with("×")) continue;
+            logarithms[""][figure.column].push_back(std::log(figure.value));
+            if (!row.subset.empty()) logarithms[row.subset][figure.column].push_back(std::log(figure.value));
+            const auto known = std::ranges::find(worst.figures, figure.column, &Figure::column);
+            if (known == worst.figures.end())
+                worst.figures.push_back(figure);
+            else if ((figure.value < known->value) == (figure.better == Better::more))
+                *known = figure;
         }
     for (const auto& [subset, by_column] : logarithms) {
         Row& mean =
@@ -44,15 +55,25 @@ void print_table() {
             mean.figures.emplace_back(column, std::exp(std::accumulate(values.begin(), values.end(), 0.0) /
                                                        static_cast<double>(values.size())));
     }
+    if (!worst.figures.empty()) finished.push_back(worst);
+}
+
+void print_table() {
+    if (finished.empty()) return;
+    std::vector<std::string> columns;
+    for (const Row& row : finished)
+        for (const Figure& figure : row.figures)
+            if (std::ranges::find(columns, figure.column) == columns.end()) columns.push_back(figure.column);
+    if (finished.size() > 1) add_summaries();
     fmt::print("\n| {} | {} |\n|---|", finished.front().table, fmt::join(columns, " | "));
     for (std::size_t i = 0; i < columns.size(); ++i) fmt::print("--:|");
     for (const Row& row : finished) {
         fmt::print("\n| {} |", row.name);
         for (const std::string& column : columns) {
-            const auto found = std::ranges::find(row.figures, column, &Figures::value_type::first);
-            fmt::print(" {} |", found == row.figures.end() ? "" : cell(found->second));
+            const auto found = std::ranges::find(row.figures, column, &Figure::column);
+            fmt::print(" {} |", found == row.figures.end() ? "" : cell(*found));
         }
-        if (!row.problem.empty()) fmt::print(" {}", row.problem);
+        fmt::print("{}", row.remarks);
     }
     fmt::print("\n");
     std::fflush(stdout);
@@ -75,34 +96,51 @@ void add_row(const std::string& table, const std::string& name, const std::funct
         for ([[maybe_unused]] auto once : state) {
             try {
                 row.figures = measure();
+            } catch (const Skipped& why) {
+                remark(fmt::format("Skipped: {}.", why.what()));
             } catch (const std::exception& error) {
-                // A device may lack a type, or subgroups.
-                all_right &= dynamic_cast<const CompileError*>(&error) != nullptr;
-                row.problem = error.what();
+                all_right = false;
+                remark(fmt::format("FAILED: {}", error.what()));
             }
         }
-        for (const auto& [column, value] : row.figures) state.counters[column] = value;
+        row.remarks = std::exchange(remarks, {});
+        for (const Figure& figure : row.figures) state.counters[figure.column] = figure.value;
         finished.push_back(std::move(row));
     })->Iterations(1);
 }
 
+void remark(const std::string& words) { remarks += ' ' + words; }
+
+void with_peer(const std::string& peer, const std::function<void()>& part) try {
+    part();
+} catch (const Skipped& why) {
+    remark(fmt::format("{} skipped: {}.", peer, why.what()));
+}
+
 void require_agreement(const std::string& peer, const std::vector<double>& ours,
-                       const std::vector<double>& theirs, double tolerance) {
-    double difference = 0;
-    double total = 0;
+                       const std::vector<double>& theirs, double tolerance, double unstable) {
+    const auto count = static_cast<double>(theirs.size());
+    double mean = 0;
+    for (const double value : theirs) mean += std::abs(value) / count;
+    if (ours.size() != theirs.size() || mean == 0 || !std::isfinite(mean))
+        throw std::runtime_error(fmt::format("{}'s results are missing, all zero, or not finite", peer));
+    std::size_t wrong = 0;
+    std::size_t first = 0;
     for (std::size_t i = 0; i < ours.size(); ++i) {
-        difference += std::abs(ours[i] - theirs[i]);
-        total += std::abs(theirs[i]);
+        if (std::abs(ours[i] - theirs[i]) <= tolerance * std::max(std::abs(theirs[i]), mean)) continue;
+        if (wrong++ == 0) first = i;
     }
-    if (!(total > 0 && difference <= tolerance * total))
-        throw std::logic_error(fmt::format("{}'s results differ by {} in {}", peer, difference, total));
+    if (static_cast<double>(wrong) > unstable * count)
+        throw std::runtime_error(
+            fmt::format("{} of {} results differ; the first, at {}, is {} and {}'s is {}", wrong, ours.size(),
+                        first, ours[first], peer, theirs[first]));
 }
 
 bool run_rows() {
     Silent reporter;
-    benchmark::RunSpecifiedBenchmarks(&reporter);
+    const std::size_t chosen = benchmark::RunSpecifiedBenchmarks(&reporter);
     print_table();
-    return all_right;
+    return all_right && chosen > 0;
 }
 
 std::vector<double> best_microseconds(const std::vector<std::function<void()>>& sides) {

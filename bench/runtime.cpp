@@ -16,8 +16,7 @@ Kernel<void(Span<float>, Var<float>)> scaling() {
 
 /// A feature, and the plainest way to do without it. Each is timed with a wait.
 Figures against(const std::function<void()>& feature, const std::function<void()>& plain) {
-    const std::vector<double> times = best_microseconds(
-        {[&] { feature(), device().synchronize(); }, [&] { plain(), device().synchronize(); }});
+    const std::vector<double> times = best_microseconds({waited(feature), waited(plain)});
     return {{"µs", times[0]}, {"without, µs", times[1]}};
 }
 
@@ -26,7 +25,9 @@ Figures two_streams(int n) {
     auto y = zeros<float>(n);
     const Stream first{device()}, second{device()};
     const auto twice = [&](const Stream& a, const Stream& b) {
-        a.launch(kernel, Range{n}, y, 1.f), b.launch(kernel, Range{n}, y, 1.f), b.synchronize();
+        a.launch(kernel, Range{n}, y, 1.f);
+        b.launch(kernel, Range{n}, y, 1.f);
+        b.synchronize();
     };
     return against([&] { twice(first, second); }, [&] { twice(first, first); });
 }
@@ -43,7 +44,10 @@ Figures events(int n) {
 }
 
 Figures pool(int n) {
-    return against([&] { zeros<float>(n); }, [&] { zeros<float>(n), device().trim(); });
+    return against([&] { zeros<float>(n); }, [&] {
+        zeros<float>(n);
+        device().trim();
+    });
 }
 
 Figures pinned(int n) {
@@ -76,11 +80,11 @@ Figures sanitizer(const Entry& entry, int size) {
     setenv("LATHE_SANITIZE", "1", 1);
     const std::function<void()> watched = race.trace({});
     unsetenv("LATHE_SANITIZE");
-    watched(), device().synchronize();
+    waited(watched)();
     const std::function<void()> plain = race.trace({});
     plain();
     const Figures times = against(watched, plain);
-    return {{"µs", times[0].second}, {"slower ×", times[0].second / times[1].second}};
+    return {{"µs", times[0].value}, {"slower ×", times[0].value / times[1].value, Better::less}};
 }
 
 } // namespace
@@ -92,7 +96,10 @@ Figures graph_replay(int n) {
     Graph graph{device()};
     for (int i = 0; i < 100; ++i)
         i == 0 ? graph.launch(kernel, Range{n}, y, factor) : graph.launch(kernel, Range{n}, y, 1.f);
-    return against([&] { factor = -factor.get(), graph.replay(); }, [&] {
+    return against([&] {
+        factor = -factor.get();
+        graph.replay();
+    }, [&] {
         for (int i = 0; i < 100; ++i) device().launch(kernel, Range{n}, y, 1.f);
     });
 }

@@ -1,6 +1,8 @@
 // A kernel's twin: the same algorithm in OpenCL C, which a few macros also make CUDA C++ and OpenMP.
 #pragma once
 
+#include "skipped.hpp"
+
 #include <lathe/lathe.hpp>
 
 #include <memory>
@@ -24,6 +26,7 @@ struct Style {
 
 /// It has a kernel `k`, and may have a `k2` that runs after it. In a portable one, `KERNEL(parameters...) {`
 /// opens `k`, and `ITEM;` declares the global ids `x`, `y` and `z`, and ends any work-item past `nx` or `ny`.
+/// `SUBGROUP_KERNEL` opens one with subgroups of 32, and `atomic_add_float` adds to global memory.
 struct TwinJob {
     std::string source;
     std::string options;
@@ -31,7 +34,8 @@ struct TwinJob {
     std::array<std::size_t, 3> group_size; ///< Zero for a `Range`.
     std::vector<TwinArgument> arguments;
 
-    [[nodiscard]] bool is_portable() const { return source.find("KERNEL(") != std::string::npos; }
+    [[nodiscard]] bool is_portable() const { return mentions("KERNEL("); }
+    [[nodiscard]] bool mentions(const char* word) const { return source.find(word) != std::string::npos; }
     /// A good group, which for a `Range` may not divide the size.
     [[nodiscard]] std::array<std::size_t, 3> groups_of() const {
         return group_size[0] ? group_size
@@ -57,16 +61,21 @@ class Twin {
 public:
     virtual ~Twin() = default;
     virtual void run_and_wait() = 0;
+    /// Launches it several times in a row, and gives the mean time by the device's own clock.
+    virtual double device_microseconds(int launches) = 0;
     /// Copies out the first argument.
     virtual void read_results(void* to) = 0;
 };
 
-/// Each of these throws a `std::runtime_error` if it cannot run the job.
+/// Each of these throws `Skipped` if the peer is missing, or if the job has no form for it.
 /// `platform` is part of an OpenCL platform's name; if it is empty, the device is the GPU with Lathe's name.
 std::unique_ptr<Twin> opencl_twin(const TwinJob& job, const Device& device, const std::string& platform,
                                   Style style = {});
 std::unique_ptr<Twin> openmp_twin(const TwinJob& job);
 std::unique_ptr<Twin> cuda_twin(const TwinJob& job);
+
+/// The whole program in OpenCL C.
+std::string opencl_source(const TwinJob& job, Style style = {});
 
 /// What NVRTC makes of a portable twin.
 std::string nvrtc_compile(const TwinJob& job, const std::string& architecture);

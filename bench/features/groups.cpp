@@ -54,7 +54,7 @@ Entry collective_entry(const std::string& name, const std::string& expression, F
                          expression + "; }",
                      "-cl-std=CL2.0"},
                     zeros<float>(n), noise<float>(1, n));
-    }};
+    }, 0, {}, Bound::compute, Need::subgroups};
 }
 
 Race global_histogram(int n) {

@@ -21,7 +21,7 @@ Entry function_entry(const std::string& name, const std::string& expression, F f
                      .tolerance = 1e-3,
                      .fast_math = fast},
                     zeros<T>(n), noise<T>(limit, n));
-    }};
+    }, 0, {}, Bound::compute, std::same_as<T, double> ? Need::fp64 : Need::nothing};
 }
 
 Race random_numbers(int n) {

@@ -145,6 +145,7 @@ Race functions(int n) {
 Entries type_features() {
     Entries all;
     all.push_back({"Half", {1 << 14, 1 << 21}, half_floats});
+    all.back().need = Need::fp16;
     all.push_back({"BFloat16", {1 << 14, 1 << 21}, brain_floats});
     all.push_back({"Vec", {1 << 14, 1 << 20}, vectors});
     all.push_back({"struct", {1 << 14, 1 << 19}, structs});

@@ -18,6 +18,9 @@ typedef unsigned uint;
 #define barrier(flags) __syncthreads()
 #define atomic_add atomicAdd
 #define KERNEL(...) extern "C" __global__ void k(__VA_ARGS__, int nx, int ny)
+#define SUBGROUP_KERNEL KERNEL
+#define intel_sub_group_shuffle_xor(v, mask) __shfl_xor_sync(~0u, v, mask)
+#define atomic_add_float atomicAdd
 #define restrict __restrict__
 #define local __shared__
 )";
@@ -72,16 +75,28 @@ public:
     CudaTwin& operator=(const CudaTwin&) = delete;
 
     void run_and_wait() override {
-        using Launch = int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
-                           void**, void**);
-        static const auto launch = reinterpret_cast<Launch*>(find_function("libcuda.so.1", "cuLaunchKernel"));
         static const auto wait =
             reinterpret_cast<int (*)(void*)>(find_function("libcuda.so.1", "cuStreamSynchronize"));
-        const auto [x, y, z] = job_.groups_of();
-        if (launch(function_, job_.group_count(0), job_.group_count(1), job_.group_count(2), x, y, z, 0,
-                   nullptr, pointers_.data(), nullptr) ||
-            wait(nullptr))
-            throw std::runtime_error("the CUDA twin failed");
+        launch();
+        if (wait(nullptr)) throw std::runtime_error("the CUDA twin failed");
+    }
+
+    double device_microseconds(int launches) override {
+        void* start = nullptr;
+        void* end = nullptr;
+        void* const stream = nullptr;
+        driver("cuEventCreate", &start, 0U);
+        driver("cuEventCreate", &end, 0U);
+        launch();
+        driver("cuEventRecord", start, stream);
+        for (int i = 0; i < launches; ++i) launch();
+        driver("cuEventRecord", end, stream);
+        driver("cuEventSynchronize", end);
+        float milliseconds = 0;
+        driver("cuEventElapsedTime", &milliseconds, start, end);
+        driver("cuEventDestroy_v2", start);
+        driver("cuEventDestroy_v2", end);
+        return 1e3 * milliseconds / launches;
     }
 
     void read_results(void* to) override {
@@ -89,6 +104,16 @@ public:
     }
 
 private:
+    void launch() {
+        using Launch = int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                           void**, void**);
+        static const auto start = reinterpret_cast<Launch*>(find_function("libcuda.so.1", "cuLaunchKernel"));
+        const auto [x, y, z] = job_.groups_of();
+        if (start(function_, job_.group_count(0), job_.group_count(1), job_.group_count(2), x, y, z, 0,
+                  nullptr, pointers_.data(), nullptr))
+            throw std::runtime_error("the CUDA twin could not be launched");
+    }
+
     TwinJob job_;
     int extents_[2];
     void* context_ = nullptr;
@@ -101,7 +126,7 @@ private:
 } // namespace
 
 std::string nvrtc_compile(const TwinJob& job, const std::string& architecture) {
-    if (!job.is_portable()) throw std::runtime_error("it has no form in CUDA C++");
+    if (!job.is_portable()) throw Skipped("it has no form in CUDA C++");
     // CUDA's own macros use the word `global`, so it cannot be one here.
     std::string source = job.source;
     for (std::size_t at = 0; (at = source.find("global ")) != std::string::npos;)

@@ -1,6 +1,8 @@
 // Peers' libraries are opened at run time, so the benchmarks also run where one is missing.
 #pragma once
 
+#include "skipped.hpp"
+
 #include <concepts>
 #include <dlfcn.h>
 #include <stdexcept>
@@ -10,7 +12,8 @@ namespace lathe::bench {
 
 inline void* find_function(const char* library, const char* name) {
     void* handle = dlopen(library, RTLD_NOW);
-    void* function = handle ? dlsym(handle, name) : nullptr;
+    if (!handle) throw Skipped(std::string("there is no ") + library);
+    void* function = dlsym(handle, name);
     if (!function) throw std::runtime_error(std::string("there is no ") + name + " in " + library);
     return function;
 }

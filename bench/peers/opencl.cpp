@@ -17,6 +17,17 @@ namespace {
         return function;                                                                                     \
     }())
 
+constexpr const char* prelude = R"(
+#define KERNEL(...) kernel void k(__VA_ARGS__, int nx, int ny)
+#define SUBGROUP_KERNEL __attribute__((intel_reqd_sub_group_size(32))) KERNEL
+#ifdef __opencl_c_ext_fp32_global_atomic_add
+#define atomic_add_float(p, v) atomic_fetch_add_explicit((volatile global atomic_float*)(p), v, memory_order_relaxed)
+#else
+#define atomic_add_float(p, v) for (int seen = as_int(*(p)), found; \
+    (found = atomic_cmpxchg((volatile global int*)(p), seen, as_int(as_float(seen) + (v)))) != seen;) seen = found
+#endif
+)";
+
 void check(cl_int result, const char* what) {
     if (result != CL_SUCCESS)
         throw std::runtime_error("OpenCL failed with " + std::to_string(result) + " in " + what);
@@ -27,12 +38,15 @@ struct Runtime {
     cl_device_id device = nullptr;
     cl_context context = nullptr;
     cl_command_queue queue = nullptr;
+    cl_command_queue timed_queue = nullptr;
+    bool has_intel_subgroups = false;
+    bool has_pipes = false;
 };
 
 Runtime open(const Device& ours, const std::string& wanted) {
     cl_platform_id platforms[16] = {};
     cl_uint count = 0;
-    check(CL(clGetPlatformIDs)(std::size(platforms), platforms, &count), "clGetPlatformIDs");
+    if (CL(clGetPlatformIDs)(std::size(platforms), platforms, &count) != CL_SUCCESS) count = 0;
     for (cl_platform_id platform : std::span(platforms, std::min<std::size_t>(count, std::size(platforms)))) {
         Runtime runtime;
         char name[1024] = {};
@@ -48,9 +62,19 @@ Runtime open(const Device& ours, const std::string& wanted) {
         runtime.context = CL(clCreateContext)(nullptr, 1, &runtime.device, nullptr, nullptr, nullptr);
         runtime.queue =
             CL(clCreateCommandQueueWithProperties)(runtime.context, runtime.device, nullptr, nullptr);
+        const cl_queue_properties timed[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
+        runtime.timed_queue =
+            CL(clCreateCommandQueueWithProperties)(runtime.context, runtime.device, timed, nullptr);
+        std::string extensions(1 << 14, 0);
+        CL(clGetDeviceInfo)(runtime.device, CL_DEVICE_EXTENSIONS, extensions.size(), extensions.data(),
+                            nullptr);
+        runtime.has_intel_subgroups = extensions.find("cl_intel_subgroups") != std::string::npos;
+        cl_uint pipes = 0;
+        CL(clGetDeviceInfo)(runtime.device, CL_DEVICE_MAX_PIPE_ARGS, sizeof pipes, &pipes, nullptr);
+        runtime.has_pipes = pipes > 0;
         return runtime;
     }
-    throw std::runtime_error("no such OpenCL runtime");
+    throw Skipped("there is no such OpenCL runtime");
 }
 
 class OpenClTwin final : public Twin {
@@ -58,8 +82,7 @@ public:
     OpenClTwin(const TwinJob& job, const Runtime& runtime, Style style)
         : runtime_{runtime}, size_{job.size}, group_{job.group_size},
           result_bytes_{job.arguments[0].bytes.size()} {
-        build(job.item_macro(style) + "#define KERNEL(...) kernel void k(__VA_ARGS__, int nx, int ny)\n" +
-                  job.source,
+        build(opencl_source(job, style),
               job.options + (style.edge == Style::Edge::ragged ? " -cl-std=CL2.0" : ""));
         cl_uint index = 0;
         for (const TwinArgument& argument : job.arguments) bind(index++, argument);
@@ -74,12 +97,24 @@ public:
     }
 
     void run_and_wait() override {
-        const cl_uint rank = size_[2] > 1 ? 3 : size_[1] > 1 ? 2 : 1;
-        for (const auto& kernel : kernels_)
-            check(CL(clEnqueueNDRangeKernel)(runtime_.queue, kernel.get(), rank, nullptr, size_.data(),
-                                             group_[0] ? group_.data() : nullptr, 0, nullptr, nullptr),
-                  "a launch");
-        CL(clFinish)(runtime_.queue);
+        launch(runtime_.queue, nullptr);
+        check(CL(clFinish)(runtime_.queue), "clFinish");
+    }
+
+    double device_microseconds(int launches) override {
+        cl_event before = nullptr;
+        cl_event last = nullptr;
+        launch(runtime_.timed_queue, &before);
+        for (int i = 1; i <= launches; ++i) launch(runtime_.timed_queue, i == launches ? &last : nullptr);
+        check(CL(clFinish)(runtime_.timed_queue), "clFinish");
+        const auto end_of = [](cl_event event) {
+            cl_ulong time = 0;
+            check(CL(clGetEventProfilingInfo)(event, CL_PROFILING_COMMAND_END, sizeof time, &time, nullptr),
+                  "clGetEventProfilingInfo");
+            CL(clReleaseEvent)(event);
+            return time;
+        };
+        return 1e-3 * static_cast<double>(end_of(last) - end_of(before)) / launches;
     }
 
     void read_results(void* to) override {
@@ -89,6 +124,15 @@ public:
     }
 
 private:
+    void launch(cl_command_queue queue, cl_event* done) {
+        const cl_uint rank = size_[2] > 1 ? 3 : size_[1] > 1 ? 2 : 1;
+        for (const auto& kernel : kernels_)
+            check(CL(clEnqueueNDRangeKernel)(queue, kernel.get(), rank, nullptr, size_.data(),
+                                             group_[0] ? group_.data() : nullptr, 0, nullptr,
+                                             kernel == kernels_.back() ? done : nullptr),
+                  "a launch");
+    }
+
     void build(const std::string& source, const std::string& options) {
         const char* lines = source.c_str();
         const std::shared_ptr<_cl_program> program(
@@ -136,11 +180,19 @@ private:
 
 } // namespace
 
+std::string opencl_source(const TwinJob& job, Style style) {
+    return job.item_macro(style) + prelude + job.source;
+}
+
 std::unique_ptr<Twin> opencl_twin(const TwinJob& job, const Device& device, const std::string& platform,
                                   Style style) {
     static std::map<std::string, Runtime> runtimes;
     if (!runtimes.contains(platform)) runtimes[platform] = open(device, platform);
-    return std::make_unique<OpenClTwin>(job, runtimes[platform], style);
+    const Runtime& runtime = runtimes[platform];
+    if (job.mentions("sub_group") && !runtime.has_intel_subgroups)
+        throw Skipped("it lacks Intel's subgroups");
+    if (job.mentions("write_pipe") && !runtime.has_pipes) throw Skipped("it lacks pipes");
+    return std::make_unique<OpenClTwin>(job, runtime, style);
 }
 
 } // namespace lathe::bench

@@ -14,7 +14,7 @@ constexpr const char* before = R"(
 #include <cmath>
 #include <type_traits>
 #include <utility>
-using std::clamp, std::exp, std::fabs, std::log, std::max, std::min, std::sqrt;
+using std::clamp, std::exp, std::fabs, std::fmax, std::fmin, std::log, std::max, std::min, std::sqrt;
 using uchar = unsigned char;
 using uint = unsigned;
 static float rsqrt(float x) { return 1 / std::sqrt(x); }
@@ -73,6 +73,7 @@ public:
     }
 
     void run_and_wait() override { run_(size_.data(), arguments_.data()); }
+    double device_microseconds(int) override { throw Skipped("it has no clock of its own"); }
     void read_results(void* to) override { std::memcpy(to, arguments_[0], result_bytes_); }
 
 private:
@@ -86,7 +87,8 @@ private:
 } // namespace
 
 std::unique_ptr<Twin> openmp_twin(const TwinJob& job) {
-    if (!job.is_portable() || job.group_size[0] != 0) throw std::runtime_error("it has no form as a loop");
+    if (!job.is_portable() || job.group_size[0] != 0 || job.mentions("atomic"))
+        throw Skipped("it has no form as a loop");
     return std::make_unique<OpenMpTwin>(job);
 }
 

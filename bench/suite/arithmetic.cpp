@@ -86,7 +86,8 @@ Race mandelbrot(int side) {
             }
             steps[y * nx + x] = n;
         })",
-         .tolerance = 0.01},
+         .tolerance = 0,
+         .unstable = 0.01},
         zeros<int>(side, side), 3.f / static_cast<float>(side));
 }
 
@@ -117,10 +118,10 @@ Race integer_hash(int n) {
 } // namespace
 
 Entries arithmetic_kernels() {
-    return {{"n-body", {256, 3001, 8192}, nbody},
-            {"Black-Scholes", {4096, 300'007, 1 << 21}, black_scholes},
-            {"Mandelbrot", {64, 333, 1024}, mandelbrot},
-            {"integer hash", {4096, 300'007, 1 << 21}, integer_hash}};
+    return {{"n-body", {256, 3001, 8192}, nbody, 1 << 17, loop_of(Unit::inverse_roots)},
+            {"Black-Scholes", {4096, 300'007, 1 << 21}, black_scholes, 1 << 25},
+            {"Mandelbrot", {64, 333, 1024}, mandelbrot, 4096, loop_of(Unit::comparisons)},
+            {"integer hash", {4096, 300'007, 1 << 21}, integer_hash, 1 << 25}};
 }
 
 } // namespace lathe::bench

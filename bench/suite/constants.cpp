@@ -50,8 +50,8 @@ Race small_products(int count) {
 } // namespace
 
 Entries constant_kernels() {
-    return {{"5 by 5 convolution", {128, 2001}, convolution},
-            {"4 by 4 products", {1024, 300'007}, small_products}};
+    return {{"5 by 5 convolution", {128, 2001}, convolution, 6001, {Unit::multiplications}},
+            {"4 by 4 products", {1024, 300'007}, small_products, 2'000'003, {Unit::multiplications}}};
 }
 
 } // namespace lathe::bench

@@ -157,12 +157,12 @@ Race blur(int n) {
 } // namespace
 
 Entries grid_kernels() {
-    return {{"transpose", {128, 1001, 2048}, transpose, Bound::memory},
-            {"naive SGEMM", {64, 333, 512}, naive_product},
-            {"tiled SGEMM", {64, 333, 512}, tiled_product},
-            {"2-D stencil", {128, 1001, 2048}, stencil_2d, Bound::memory},
-            {"3-D stencil", {32, 101, 192}, stencil_3d, Bound::memory},
-            {"blur", {128, 1001, 2048}, blur}};
+    return {{"transpose", {128, 1001, 2048}, transpose, 6144, {}, Bound::memory},
+            {"naive SGEMM", {64, 333, 512}, naive_product, 2048, loop_of(Unit::multiplications)},
+            {"tiled SGEMM", {64, 333, 512}, tiled_product, 2048, loop_of(Unit::multiplications)},
+            {"2-D stencil", {128, 1001, 2048}, stencil_2d, 6144, {}, Bound::memory},
+            {"3-D stencil", {32, 101, 192}, stencil_3d, 320, {}, Bound::memory},
+            {"blur", {128, 1001, 2048}, blur, 6144, {Unit::additions}}};
 }
 
 } // namespace lathe::bench

@@ -142,10 +142,15 @@ Race softmax(int n) {
 } // namespace
 
 Entries irregular_kernels() {
-    return {{"histogram", {1 << 15, 1'000'003, 1 << 23}, histogram},
-            {"CSR SpMV", {1024, 30'011, 1 << 18}, sparse_product, Bound::memory},
-            {"block scan", {4096, 300'007, 1 << 21}, block_scan},
-            {"softmax", {128, 1001, 2048}, softmax}};
+    return {{"histogram", {1 << 15, 1'000'003, 1 << 23}, histogram, 1 << 26, loop_of(Unit::atomics)},
+            {"CSR SpMV",
+             {1024, 30'011, 1 << 18},
+             sparse_product,
+             1 << 20,
+             loop_of(Unit::multiplications),
+             Bound::memory},
+            {"block scan", {4096, 300'007, 1 << 21}, block_scan, 1 << 25},
+            {"softmax", {128, 1001, 2048}, softmax, 6144, loop_of(Unit::exponentials)}};
 }
 
 } // namespace lathe::bench

@@ -17,7 +17,7 @@ Entry stream(const std::string& name, const std::string& expression, F f) {
                      "restrict b, float s) { ITEM; out[x] = " +
                      expression + "; }"},
                     zeros<float>(n), noise<float>(1, n), noise<float>(2, n), 0.4f);
-    }, Bound::memory};
+    }, 1 << 25, {}, Bound::memory};
 }
 
 Race saxpy(int n) {
@@ -33,7 +33,7 @@ Race saxpy(int n) {
 
 /// A tree in shared memory over the sums of a grid-stride loop.
 template <std::invocable<In, In, Value<Index>> F>
-Entry reduction(const std::string& name, const std::string& term, F f) {
+Entry reduction(const std::string& name, const std::string& term, Unit unit, F f) {
     return {name, {1 << 16, 1'000'003, 1 << 24}, [=](int n) {
         const int groups = device().info().is_gpu ? 8 * device().info().units : 64;
         return race(
@@ -68,19 +68,20 @@ Entry reduction(const std::string& name, const std::string& term, F f) {
              "",
              {twin_argument(n)}},
             zeros<float>(groups), noise<float>(1, n), noise<float>(2, n));
-    }, Bound::memory};
+    }, 1 << 25, loop_of(unit), Bound::memory};
 }
 
 } // namespace
 
 Entries streaming_kernels() {
-    return {{"saxpy", {4096, 1'000'003, 1 << 24}, saxpy, Bound::memory},
+    return {{"saxpy", {4096, 1'000'003, 1 << 24}, saxpy, 1 << 25, {}, Bound::memory},
             stream("copy", "a[x]", [](auto& a, auto&, auto) { return +a; }),
             stream("mul", "s * a[x]", [](auto& a, auto&, auto s) { return s * a; }),
             stream("add", "a[x] + b[x]", [](auto& a, auto& b, auto) { return a + b; }),
             stream("triad", "a[x] + s * b[x]", [](auto& a, auto& b, auto s) { return a + s * b; }),
-            reduction("dot", "a[i] * b[i]", [](In a, In b, auto i) { return a[i] * b[i]; }),
-            reduction("reduction", "a[i]", [](In a, In, auto i) { return +a[i]; })};
+            reduction("dot", "a[i] * b[i]", Unit::multiplications,
+                      [](In a, In b, auto i) { return a[i] * b[i]; }),
+            reduction("reduction", "a[i]", Unit::additions, [](In a, In, auto i) { return +a[i]; })};
 }
 
 } // namespace lathe::bench

@@ -14,7 +14,10 @@ Race nearest_centre(int n) {
             Var distance = 0.f;
             for (auto d : range(centres.extent(1)))
                 distance += pow(points(global_id(), d) - centres(c, d), 2);
-            if_(distance < best, [&] { best = distance, which = c; });
+            if_(distance < best, [&] {
+                best = distance;
+                which = c;
+            });
         }
         nearest[global_id()] = cast<int>(which);
     }, Range{n},
@@ -31,7 +34,8 @@ Race nearest_centre(int n) {
             nearest[x] = which;
         })",
          .extra = {twin_argument(16), twin_argument(6)},
-         .tolerance = 1e-3},
+         .tolerance = 0,
+         .unstable = 1e-4},
         zeros<int>(n), noise<float>(1, n, 6), noise<float>(1, 16, 6));
 }
 
@@ -149,12 +153,12 @@ Race matrix_vector(int n) {
 } // namespace
 
 Entries unseen_kernels() {
-    return {{"nearest centre", {4096, 100'003}, nearest_centre},
-            {"binary search", {4096, 100'003}, binary_search},
-            {"grey from RGB", {1 << 14, 2'000'003}, grey_from_rgb},
-            {"Life", {128, 1001}, life},
-            {"bitonic sort", {4096, 1 << 18}, bitonic_sort},
-            {"matrix times vector", {256, 2001}, matrix_vector}};
+    return {{"nearest centre", {4096, 100'003}, nearest_centre, 1 << 22, loop_of(Unit::multiplications)},
+            {"binary search", {4096, 100'003}, binary_search, 1 << 23, loop_of(Unit::comparisons)},
+            {"grey from RGB", {1 << 14, 2'000'003}, grey_from_rgb, 1 << 25},
+            {"Life", {128, 1001}, life, 6001},
+            {"bitonic sort", {4096, 1 << 18}, bitonic_sort, 1 << 24, {Unit::barriers}},
+            {"matrix times vector", {256, 2001}, matrix_vector, 8001, loop_of(Unit::multiplications)}};
 }
 
 } // namespace lathe::bench
