@@ -1,24 +1,28 @@
-// Checks as branches, for targets that run one work-item's code as it stands.
+// Lowers checks, for targets that run one work-item's code as it stands.
 #pragma once
 
 #include "compile/faults.hpp"
+#include "compile/predicate_checks.hpp"
 
 namespace lathe::detail {
 
-/// A way out for a work-item whose check has failed, or that has seen another's fail.
-struct Escape {
-    llvm::BranchInst* branch; ///< Both successors go on, until `join_escapes` sets the second.
-    Fault fault;
-};
-
-/// Turns each check into an escape, and adds one to each loop that may be waiting for a failed work-item.
-/// Call it before atomics and collective builtins are lowered.
+/// Turns checks into predicates, and makes each loop that a failure could keep running watch for one. A
+/// failed work-item then records its fault, and stays in step with its group. That is impossible where data
+/// decides which collectives are reached: for such a kernel it gives the escapes, and the target must lead
+/// them away. Call it before atomics and collective builtins are lowered.
 llvm::SmallVector<Escape> lower_checks(const Entry& entry);
 
 /// An escape just before `place`, which is taken if any fault has been recorded.
 Escape escape_after_any_fault(const Entry& entry, llvm::Instruction* place);
 
+/// When a failed work-item claims the status block, if the others of its subgroup run in lockstep with it.
+enum class Claim : std::uint8_t { whenever, before_others_go_on };
+
 /// Leads the escapes to one piece of code that records the fault. Gives its last block, unfinished.
-llvm::BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes);
+llvm::BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes,
+                               Claim claim = Claim::whenever);
+
+/// What stands for a value that a failed work-item never computed.
+llvm::Constant* filler(llvm::Type* type);
 
 } // namespace lathe::detail

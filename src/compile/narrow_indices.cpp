@@ -1,7 +1,10 @@
 // Rebuilds the low halves of 64-bit integers.
+//
+// Each i64 gets a twin that holds its low 32 bits. For sums, products and logic the twin is the same
+// operation on the operands' twins, whatever their size; for the rest that is so only if the operands fit. A
+// value that itself fits then becomes its twin, widened, and comparisons and addresses read the twins. What
+// stays unused is dead.
 #include "compile/narrow_indices.hpp"
-
-#include "compile/evolution.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -13,33 +16,40 @@ namespace {
 using llvm::Instruction;
 using llvm::Value;
 
+bool is_wide(const Value* value) { return value->getType()->isIntegerTy(64); }
+
 class Narrower {
 public:
-    explicit Narrower(const Entry& entry) : entry_{entry}, b_{*entry.context} {}
+    Narrower(const Entry& entry, const NarrowValues& proved_narrow)
+        : entry_{entry}, b_{*entry.context}, proved_{proved_narrow} {}
 
-    /// Every instruction gets a narrow twin after its operands have. Those that stay unused are dead code.
     void run() {
-        llvm::Function& function = *entry_.function;
         std::vector<Instruction*> order;
-        for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function))
+        for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(entry_.function))
             for (Instruction& instruction : *block) order.push_back(&instruction);
-        {
-            Evolution analyses(function);
-            for (Instruction* instruction : order)
-                for (Value* operand : instruction->operands())
-                    if (operand->getType()->isIntegerTy(64) && !ranges_.contains(operand))
-                        ranges_.try_emplace(
-                            operand, analyses.evolution.getSignedRange(analyses.evolution.getSCEV(operand)));
-        }
         for (Instruction* instruction : order)
-            if (instruction->getType()->isIntegerTy(64)) low_[instruction] = low_half(*instruction);
+            if (is_wide(instruction)) low_[instruction] = low_half(*instruction);
+        for (const auto& [wide, twin] : phis_)
+            for (const auto& [from, value] : llvm::zip(wide->blocks(), wide->incoming_values())) {
+                b_.SetInsertPoint(from->getTerminator());
+                twin->addIncoming(low(value), from);
+            }
         for (Instruction* instruction : order) use_low_halves(*instruction);
+        for (Instruction* instruction : order) replace_by_twin(*instruction);
     }
 
 private:
-    [[nodiscard]] bool fits(const Value* value) const {
-        const auto range = ranges_.find(value);
-        return range != ranges_.end() && range->second.getMinSignedBits() <= 32;
+    bool fits(const Value* value) {
+        const auto [entry, added] = fits_.try_emplace(value);
+        if (added)
+            entry->second = proved_.contains(value) ||
+                            llvm::ComputeMaxSignificantBits(value, entry_.module->getDataLayout()) <= 32;
+        return entry->second;
+    }
+
+    bool operands_fit(const Instruction& user) {
+        return llvm::all_of(user.operand_values(),
+                            [&](const Value* value) { return !is_wide(value) || fits(value); });
     }
 
     Value* low(Value* value) {
@@ -47,57 +57,101 @@ private:
         return known ? known : b_.CreateTrunc(value, b_.getInt32Ty());
     }
 
+    /// Whether the same operation on the operands' low halves gives the result's.
+    bool commutes_with_truncation(const llvm::BinaryOperator& wide) {
+        const auto* count = llvm::dyn_cast<llvm::ConstantInt>(wide.getOperand(1));
+        if (wide.isShift() && (!count || count->uge(32))) return false;
+        switch (wide.getOpcode()) {
+        case Instruction::AShr:
+        case Instruction::SDiv:
+        case Instruction::SRem: return operands_fit(wide);
+        case Instruction::LShr:
+        case Instruction::UDiv:
+        case Instruction::URem:
+            return proved_.contains(&wide) ||
+                   (operands_fit(wide) && llvm::all_of(wide.operand_values(), [&](const Value* operand) {
+                return llvm::isKnownNonNegative(operand, entry_.module->getDataLayout());
+            }));
+        default: return true;
+        }
+    }
+
     Value* low_half(Instruction& wide) {
-        if (llvm::isa<llvm::PHINode>(wide)) {
+        if (auto* phi = llvm::dyn_cast<llvm::PHINode>(&wide)) {
             b_.SetInsertPoint(wide.getParent()->getFirstNonPHIIt());
-            return b_.CreateTrunc(&wide, b_.getInt32Ty());
+            if (!fits(phi)) return b_.CreateTrunc(phi, b_.getInt32Ty());
+            b_.SetInsertPoint(phi);
+            return phis_.emplace_back(phi, b_.CreatePHI(b_.getInt32Ty(), phi->getNumIncomingValues())).second;
         }
         b_.SetInsertPoint(wide.getNextNode());
         const auto operand = [&](unsigned number) { return low(wide.getOperand(number)); };
-        const auto* count = wide.isShift() ? llvm::dyn_cast<llvm::ConstantInt>(wide.getOperand(1)) : nullptr;
-        const unsigned opcode = wide.getOpcode();
-        if (llvm::is_contained({Instruction::Add, Instruction::Sub, Instruction::Mul}, opcode) ||
-            wide.isBitwiseLogicOp() || (opcode == Instruction::Shl && count && !count->uge(32))) {
+        if (const auto* binary = llvm::dyn_cast<llvm::BinaryOperator>(&wide);
+            binary && commutes_with_truncation(*binary)) {
             Value* left = operand(0);
-            const auto* either = llvm::dyn_cast<llvm::PossiblyDisjointInst>(&wide);
-            return b_.CreateBinOp(either && either->isDisjoint()
-                                      ? Instruction::Add
-                                      : static_cast<Instruction::BinaryOps>(opcode),
-                                  left, operand(1));
+            Value* twin = b_.CreateBinOp(binary->getOpcode(), left, operand(1));
+            if (proved_.contains(&wide) && operands_fit(wide) && !wide.isShift()) forbid_wrapping(twin);
+            return twin;
         }
-        if (llvm::isa<llvm::ZExtInst, llvm::SExtInst>(wide) &&
-            wide.getOperand(0)->getType()->getIntegerBitWidth() <= 32)
-            return b_.CreateIntCast(wide.getOperand(0), b_.getInt32Ty(), opcode == Instruction::SExt);
+        if (llvm::isa<llvm::ZExtInst, llvm::SExtInst>(wide))
+            return b_.CreateIntCast(wide.getOperand(0), b_.getInt32Ty(), llvm::isa<llvm::SExtInst>(wide));
+        if (llvm::isa<llvm::SelectInst>(wide) && fits(&wide)) {
+            Value* chosen = operand(1);
+            return b_.CreateSelect(wide.getOperand(0), chosen, operand(2));
+        }
         if (const auto* extreme = llvm::dyn_cast<llvm::MinMaxIntrinsic>(&wide);
-            extreme && fits(extreme->getLHS()) && fits(extreme->getRHS())) {
+            extreme && operands_fit(wide)) {
             Value* left = operand(0);
             return b_.CreateBinaryIntrinsic(extreme->getIntrinsicID(), left, operand(1));
         }
         return b_.CreateTrunc(&wide, b_.getInt32Ty());
     }
 
+    static void forbid_wrapping(Value* twin) {
+        if (llvm::isa<llvm::BinaryOperator>(twin) && llvm::isa<llvm::OverflowingBinaryOperator>(twin))
+            llvm::cast<Instruction>(twin)->setHasNoSignedWrap();
+    }
+
+    /// Each step from a row and a column to a flat index is no larger than that index.
+    void forbid_wrapping_in_index(Value* index) {
+        const auto* step = llvm::dyn_cast<llvm::OverflowingBinaryOperator>(index);
+        if (!step || !step->hasNoSignedWrap() || !step->hasNoUnsignedWrap()) return;
+        forbid_wrapping(low(index));
+        forbid_wrapping_in_index(step->getOperand(0));
+    }
+
     void use_low_halves(Instruction& user) {
         if (llvm::isa<llvm::PHINode>(user)) return;
         b_.SetInsertPoint(&user);
-        if (llvm::isa<llvm::ICmpInst, llvm::SIToFPInst>(user) &&
-            llvm::all_of(user.operands(), [&](Value* operand) { return fits(operand); }))
+        if (llvm::isa<llvm::ICmpInst, llvm::SIToFPInst>(user) && is_wide(user.getOperand(0)) &&
+            operands_fit(user))
             for (llvm::Use& operand : user.operands()) operand = low(operand);
         auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(&user);
-        if (!step || step->getNumIndices() != 1 ||
-            !llvm::isa<llvm::BinaryOperator, llvm::MinMaxIntrinsic>(step->getOperand(1)))
+        if (!step || step->getNumIndices() != 1 || !llvm::isa<llvm::BinaryOperator>(step->getOperand(1)))
             return;
         Value* index = step->getOperand(1);
         const std::uint64_t scale = step->getDataLayout().getTypeAllocSize(step->getSourceElementType());
-        if (index->getType()->isIntegerTy(64) &&
-            (fits(index) ||
-             (step->isInBounds() && has_small_indices(entry_, step->getPointerOperand(), scale))))
-            step->setOperand(1, b_.CreateSExt(low(index), b_.getInt64Ty()));
+        if (!is_wide(index) || !step->isInBounds() ||
+            !has_small_indices(entry_, step->getPointerOperand(), scale))
+            return;
+        forbid_wrapping_in_index(index);
+        step->setOperand(1, b_.CreateSExt(low(index), b_.getInt64Ty()));
+    }
+
+    void replace_by_twin(Instruction& wide) {
+        if (!is_wide(&wide) || llvm::isa<llvm::CastInst>(wide) || !fits(&wide)) return;
+        auto* twin = llvm::dyn_cast<Instruction>(low(&wide));
+        if (!twin || llvm::isa<llvm::TruncInst>(twin)) return;
+        b_.SetInsertPoint(llvm::isa<llvm::PHINode>(twin) ? twin->getParent()->getFirstNonPHIIt()
+                                                         : twin->getNextNode()->getIterator());
+        wide.replaceAllUsesWith(b_.CreateSExt(twin, b_.getInt64Ty()));
     }
 
     const Entry& entry_;
     llvm::IRBuilder<> b_;
-    llvm::DenseMap<const Value*, llvm::ConstantRange> ranges_;
+    const NarrowValues& proved_;
+    llvm::DenseMap<const Value*, bool> fits_;
     llvm::DenseMap<const Value*, Value*> low_;
+    llvm::SmallVector<std::pair<llvm::PHINode*, llvm::PHINode*>> phis_;
 };
 
 } // namespace
@@ -111,8 +165,8 @@ bool has_small_indices(const Entry& entry, const Value* pointer, std::uint64_t s
            scale >= entry.kernel.signature.parameters[slot.owner].type.size;
 }
 
-void narrow_indices(const Entry& entry) {
-    if (entry.variant.narrow) Narrower(entry).run();
+void narrow_indices(const Entry& entry, const NarrowValues& proved_narrow) {
+    if (entry.variant.narrow) Narrower(entry, proved_narrow).run();
 }
 
 } // namespace lathe::detail

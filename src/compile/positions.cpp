@@ -38,6 +38,7 @@ public:
     }
 
     Value* global_id() {
+        if (entry_.has_global_ids) return hardware(Builtin::hardware_global_id, 0, narrow_limit);
         Value* first = builder_.CreateMul(group_id(), local_size(), "", true, true);
         return builder_.CreateAdd(first, local_id(), "", true, true);
     }
@@ -62,8 +63,10 @@ private:
     Value* constant(std::uint64_t value) { return llvm::ConstantInt::get(type_, value); }
 
     Value* argument(Role role) {
-        return builder_.CreateTrunc(entry_.argument({role, 0, static_cast<int>(dimension_)}), type_, "", true,
-                                    true);
+        llvm::Argument* given = entry_.argument({role, 0, static_cast<int>(dimension_)});
+        const auto fixed = std::ranges::find(entry_.variant.fixed, given->getArgNo(), &FixedArgument::row);
+        if (fixed != entry_.variant.fixed.end()) return constant(fixed->bits);
+        return builder_.CreateTrunc(given, type_, "", true, true);
     }
 
     Value* hardware(Builtin builtin, std::uint32_t low, std::uint32_t high) {
@@ -79,7 +82,11 @@ private:
     std::uint32_t known_size_;
 };
 
-void end_surplus_work_items(const Entry& entry) {
+} // namespace
+
+void end_surplus_work_items(const Entry& entry, unsigned first_dimension) {
+    // A kernel that needs a Grid is only ever launched in whole groups.
+    if (entry.variant.whole_groups || entry.kernel.signature.features.needs_grid()) return;
     llvm::BasicBlock& first = entry.function->getEntryBlock();
     // Allocas stay in the entry block, wherever the trace put them in it.
     for (llvm::Instruction& instruction : llvm::make_early_inc_range(first))
@@ -89,10 +96,10 @@ void end_surplus_work_items(const Entry& entry) {
 
     llvm::IRBuilder<> builder(&first);
     Value* inside = nullptr;
-    for (unsigned d = 0; d < 3; ++d) {
-        // A group of one always lies inside, along that dimension.
-        if (entry.variant.group_size[d] == 1) continue;
+    for (unsigned d = first_dimension; d < 3; ++d) {
         Axis axis(builder, entry, d);
+        // A group of one always lies inside, along that dimension.
+        if (entry.variant.group_size[d] == 1 || axis.unused()) continue;
         Value* below = builder.CreateICmpULT(axis.global_id(), axis.global_size());
         inside = inside ? builder.CreateAnd(inside, below) : below;
     }
@@ -101,8 +108,6 @@ void end_surplus_work_items(const Entry& entry) {
     builder.SetInsertPoint(surplus);
     builder.CreateRetVoid();
 }
-
-} // namespace
 
 Value* position(llvm::IRBuilderBase& builder, const Entry& entry, Builtin which, unsigned dimension) {
     Axis axis(builder, entry, dimension);
@@ -140,10 +145,6 @@ void lower_positions(Entry& entry, int subgroup_size) {
     lower_builtin(function, Builtin::subgroup_id, [&](llvm::IRBuilderBase& builder, auto&) {
         return builder.CreateUDiv(linear_local_id(builder, entry), width);
     });
-
-    // A kernel that needs a Grid is only ever launched in whole groups.
-    if (!entry.variant.whole_groups && !entry.kernel.signature.features.needs_grid())
-        end_surplus_work_items(entry);
 }
 
 } // namespace lathe::detail

@@ -11,7 +11,9 @@ llvm::Value* position(llvm::IRBuilderBase& builder, const Entry& entry, Builtin 
 /// The work-item's place in its group, with dimension 0 varying fastest, as an i64.
 llvm::Value* linear_local_id(llvm::IRBuilderBase& builder, const Entry& entry);
 
-/// Lowers the position builtins, and ends the work-items that lie past the launch's size.
 void lower_positions(Entry& entry, int subgroup_size);
+
+/// Starts the function by ending the work-items that lie past the launch's size, from this dimension up.
+void end_surplus_work_items(const Entry& entry, unsigned first_dimension = 0);
 
 } // namespace lathe::detail

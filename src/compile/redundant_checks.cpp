@@ -2,7 +2,7 @@
 #include "compile/redundant_checks.hpp"
 
 #include "compile/evolution.hpp"
-#include "ir/builtins.hpp"
+#include "ir/checks.hpp"
 
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
@@ -18,11 +18,12 @@ public:
 
     [[nodiscard]] llvm::DominatorTree& dominators() { return analyses_.dominators; }
 
-    /// Checks must be offered with dominators first.
-    bool proves(llvm::CallInst& check) {
+    /// Checks must be offered with dominators first. One stands for another only if they are about the same
+    /// parameter, since that decides which loads its predicate holds back.
+    bool proves(llvm::CallInst& check, int parameter) {
         llvm::Value* subject = check.getArgOperand(1);
         llvm::Value* extent = check.arg_size() > 2 ? check.getArgOperand(2) : nullptr;
-        llvm::CallInst*& earlier = latest_[{subject, extent}];
+        llvm::CallInst*& earlier = latest_[{subject, extent, parameter}];
         if (earlier && dominators().dominates(earlier, &check)) return true;
         if (extent ? in_bounds(subject, extent, check) : always(subject)) return true;
         earlier = &check;
@@ -55,23 +56,21 @@ private:
     const llvm::SCEV* of(llvm::Value* value) { return analyses_.evolution.getSCEV(value); }
 
     Evolution analyses_;
-    llvm::DenseMap<std::pair<llvm::Value*, llvm::Value*>, llvm::CallInst*> latest_;
+    llvm::DenseMap<std::tuple<llvm::Value*, llvm::Value*, int>, llvm::CallInst*> latest_;
     int costly_proofs_ = 128;
 };
 
 } // namespace
 
-void remove_redundant_checks(llvm::Function& function) {
-    const llvm::Module& module = *function.getParent();
-    if (llvm::none_of(module, [](const llvm::Function& f) { return f.getName().starts_with("lathe.check"); }))
-        return;
-    Prover prover(function);
+void remove_redundant_checks(const Entry& entry) {
+    if (checks_in(*entry.function).empty()) return;
+    Prover prover(*entry.function);
     for (const llvm::DomTreeNode* node : llvm::depth_first(prover.dominators().getRootNode()))
         for (llvm::Instruction& instruction : llvm::make_early_inc_range(*node->getBlock())) {
-            const std::optional<Builtin> builtin = builtin_of(&instruction);
-            if ((builtin == Builtin::check || builtin == Builtin::check_index) &&
-                prover.proves(llvm::cast<llvm::CallInst>(instruction)))
-                instruction.eraseFromParent();
+            if (!is_check(&instruction)) continue;
+            auto& check = llvm::cast<llvm::CallInst>(instruction);
+            if (prover.proves(check, entry.kernel.sites[constant_operand(check)].parameter))
+                check.eraseFromParent();
         }
 }
 

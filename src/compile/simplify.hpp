@@ -9,9 +9,15 @@ class TargetMachine;
 
 namespace lathe::detail {
 
-/// Simplifies one work-item's code, unrolls small loops and those with hints, and drops the checks that
-/// cannot fail. It makes no vectors and leaves no switch. With no `machine`, it also brings in no
-/// type or intrinsic that the portable module could not have held.
-void simplify(Entry& entry, llvm::TargetMachine* machine);
+enum class Unrolling : std::uint8_t {
+    small,    ///< Small loops of constant length, and those with hints.
+    constant, ///< Also larger ones of constant length, above all where they index private arrays.
+    counted,  ///< Also loops whose length is known only when they start.
+};
+
+/// Simplifies one work-item's code, unrolls loops, drops the checks that cannot fail, and notes in the entry
+/// those that remain. It makes no vectors and leaves no switch. With no `machine`, it also brings in no type
+/// or intrinsic that the portable module could not have held.
+void simplify(Entry& entry, llvm::TargetMachine* machine, Unrolling unrolling);
 
 } // namespace lathe::detail

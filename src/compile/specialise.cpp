@@ -2,6 +2,7 @@
 #include "compile/specialise.hpp"
 
 #include "compile/faults.hpp"
+#include "compile/narrow_indices.hpp"
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
 #include "compile/slot_types.hpp"
@@ -93,6 +94,13 @@ void adopt_body(const Entry& entry, llvm::Function& traced) {
     traced.eraseFromParent();
 }
 
+void fix_arguments(const Entry& entry) {
+    for (const auto& [row, bits] : entry.variant.fixed) {
+        llvm::Argument* argument = entry.function->getArg(row);
+        argument->replaceAllUsesWith(constant_from_bits(argument->getType(), bits));
+    }
+}
+
 void lower_arrays(const Entry& entry) {
     llvm::Function& function = *entry.function;
     lower_builtin(function, Builtin::shared_array, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
@@ -108,6 +116,10 @@ void lower_arrays(const Entry& entry) {
 }
 
 } // namespace
+
+bool Entry::uses_status() const {
+    return kernel.signature.features.status && !argument({Role::status})->use_empty();
+}
 
 llvm::Argument* Entry::argument(Slot slot) const {
     const auto row =
@@ -127,7 +139,9 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
     entry.module->setDataLayout(triple.computeDataLayout());
 
     entry.function = declare_entry(entry);
-    adopt_body(entry, *entry.module->getFunction(portable_kernel_name));
+    llvm::Function& traced = *entry.module->getFunction(portable_kernel_name);
+    const NarrowValues proved_narrow = apply_proofs(traced, kernel, variant);
+    adopt_body(entry, traced);
 
     llvm::Function& function = *entry.function;
     lower_builtin(function, Builtin::status, [&](auto&, auto&) { return entry.argument({Role::status}); });
@@ -146,7 +160,11 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
              asked == (target.kind == TargetKind::nvptx ? TargetKind::ampere : TargetKind::dpas)));
     });
     lower_arrays(entry);
+    const bool is_gpu = target.kind != TargetKind::cpu;
+    entry.has_global_ids = is_gpu && variant.narrow && !kernel.signature.features.subgroups;
     lower_positions(entry, target.subgroup_size);
+    if (is_gpu) narrow_indices(entry, proved_narrow);
+    fix_arguments(entry);
     run_passes(*entry.module, nullptr,
                has_alternatives ? "function(sroa<modify-cfg>,sccp,simplifycfg),strip-dead-prototypes"
                                 : "function(sroa<modify-cfg>)");

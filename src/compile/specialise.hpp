@@ -17,8 +17,12 @@ struct Entry {
     ArgumentTable arguments;
     std::unique_ptr<llvm::LLVMContext> context;
     std::unique_ptr<llvm::Module> module;
-    llvm::Function* function = nullptr; ///< Named `entry_name`; argument n is row n of `arguments`.
+    llvm::Function* function = nullptr;     ///< Named `entry_name`; argument n is row n of `arguments`.
+    bool has_global_ids = false;            ///< Positions use `Builtin::hardware_global_id`.
+    std::vector<std::uint32_t> checks = {}; ///< The site of each check that `simplify` has left.
 
+    /// Whether the code so far reads the address of the status block.
+    [[nodiscard]] bool uses_status() const;
     [[nodiscard]] llvm::Argument* argument(Slot slot) const;
 };
 
@@ -30,8 +34,9 @@ struct TargetFacts {
 };
 
 /// Builds the entry function from the signature and compiles in what the variant knows: constants, the group
-/// size, ranges, alignment and `noalias`. Work-items past the launch's size return at once. The module gets
-/// the triple and its data layout, variables become SSA values, and code for other targets is removed.
+/// size, proofs, ranges, alignment and `noalias`. For a GPU it narrows indices. The caller must still end the
+/// work-items that lie past the launch's size. The module gets the triple and its data layout, variables
+/// become SSA values, and code for other targets is removed.
 Entry specialise(const TracedKernel& kernel, const Variant& variant, const TargetFacts& target);
 
 } // namespace lathe::detail

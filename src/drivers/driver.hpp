@@ -14,6 +14,8 @@ namespace lathe::detail {
 struct DispatchLimits {
     std::array<std::uint32_t, 3> max_groups; ///< At most 2^31 - 1. The runtime splits a larger launch.
     std::uint32_t range_group_size;          ///< The work-items a group should have when a `Range` is run.
+    /// Whether a kernel gives the same bits, and runs faster, with its integer arguments compiled in.
+    bool specialises = false;
 };
 
 enum class MemoryKind : std::uint8_t {

@@ -46,6 +46,7 @@ constexpr Description descriptions[] = {
     {"declare_shared", Result::shared, Effect::writes},
     {"declare_private", Result::private_, Effect::writes},
     {"hardware_local_id", Result::i32, Effect::pure},
+    {"hardware_global_id", Result::i32, Effect::pure},
     {"hardware_group_id", Result::i32, Effect::pure},
     {"hardware_local_size", Result::i32, Effect::pure},
     {"shared_block", Result::shared, Effect::pure},

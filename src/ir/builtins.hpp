@@ -64,7 +64,8 @@ enum class Builtin : std::uint8_t {
     declare_private, ///< private ptr, likewise
 
     // Made by `specialise`.
-    hardware_local_id, ///< i32 (i32 constant dimension), as are the next two.
+    hardware_local_id,  ///< i32 (i32 constant dimension), as are the next three.
+    hardware_global_id, ///< Only for a GPU's narrow variant, without subgroups.
     hardware_group_id,
     hardware_local_size,
     shared_block, ///< shared ptr (), 16-byte aligned, where the block is not a parameter.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/argument_table.hpp"
+#include "model/proofs.hpp"
 #include "model/signature.hpp"
 
 #include <memory>
@@ -24,7 +25,7 @@ struct Site {
     std::string file;
     std::uint32_t line = 0;
     int dimension = -1;         ///< For an index into a span of rank 2 or more.
-    int parameter = -1;         ///< In a `Function`, the parameter whose argument will be the subject.
+    int parameter = -1;         ///< The parameter whose argument is the subject, if one is.
     std::vector<Scalar> values; ///< What a print formats.
 
     auto operator<=>(const Site&) const = default;
@@ -39,16 +40,8 @@ struct LaunchArrays {
         int rank;
         bool needs_launch = false; ///< An extent depends on more than `Constant` parameters.
     };
-    /// A number that an extent depends on.
-    struct Input {
-        enum class Kind : std::uint8_t { local_size, parameter, extent };
-        Kind kind;
-        int owner = 0;
-        std::uint32_t at = 0;   ///< A dimension, or a byte offset into the parameter.
-        std::uint32_t size = 8; ///< In bytes.
-    };
     std::vector<Array> arrays; ///< Numbered separately, as shared and as private arrays, by the builtins.
-    std::vector<Input> inputs;
+    std::vector<LaunchInput> inputs;
     std::string bitcode; ///< One function of the inputs, whose last call takes each array's extents in turn.
 };
 
@@ -65,12 +58,21 @@ struct SavedCode {
     std::string bytes;
 };
 
+/// What kind of loops a kernel has, which decides the best groups for a `Range`.
+enum class Loops : std::uint8_t {
+    none,
+    counted,   ///< Each runs to a limit that is set before it starts.
+    divergent, ///< One ends on what it computes, so that work-items far apart take different times.
+};
+
 /// Immutable, and free of LLVM objects, so any thread may compile it.
 struct TracedKernel {
     Signature signature;
     std::string bitcode; ///< The portable module that ir/builtins.hpp describes.
     std::vector<Site> sites;
     LaunchArrays launch_arrays;
+    Proofs proofs;
+    Loops loops = Loops::none;
     std::uint64_t fingerprint = 0; ///< A hash of the module and its sites.
     /// The `Var`s that elements are, so that a stray reference to one gives a `TraceError`.
     std::shared_ptr<const void> elements;

@@ -1,6 +1,8 @@
 // What one compilation of a kernel may assume of its launches.
 #pragma once
 
+#include "model/proofs.hpp"
+
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -9,6 +11,16 @@ namespace lathe::detail {
 
 /// Half of what an i32 holds, so that an id plus an offset still fits.
 inline constexpr std::int64_t narrow_limit = std::int64_t{1} << 30;
+
+inline constexpr std::int64_t most_work_items = std::int64_t{1} << 62;
+
+/// An integer argument that is compiled in, though the launch still passes it.
+struct FixedArgument {
+    std::size_t row; ///< In the argument table.
+    std::uint64_t bits;
+
+    auto operator<=>(const FixedArgument&) const = default;
+};
 
 /// The defaults assume nothing.
 struct Variant {
@@ -25,6 +37,10 @@ struct Variant {
 
     bool sanitized = false;
     bool raises_flag = false; ///< The status block is followed by the address of a flag; see `Status`.
+    /// The launch is a `Range` whose groups Lathe chose, so one thread may run several of its work-items.
+    bool free_groups = false;
+    ProvedClaims proved = {}; ///< Empty for only those that every launch proves.
+    std::vector<FixedArgument> fixed = {};
 
     auto operator<=>(const Variant&) const = default;
 };

@@ -39,6 +39,7 @@ public:
         return maps_host_memory() && bytes <= mailbox_bytes;
     }
 
+    [[nodiscard]] const Generator& generator() const { return driver_->generator(); }
     std::shared_ptr<Loaded> load(const TracedKernel& kernel, const Variant& variant);
 
     /// Once it is lost, no call may reach the driver, not even from a destructor.
@@ -113,7 +114,7 @@ public:
     static void note(StreamState& stream, Loaded& loaded, const std::shared_ptr<const TracedKernel>& kernel) {
         if (loaded.noted_in == stream.epoch) return;
         stream.hold(loaded.program, 64 << 10);
-        if (kernel->signature.features.status && stream.hold(kernel)) stream.may_report.push_back(kernel);
+        if (loaded.traits.reports && stream.hold(kernel)) stream.may_report.push_back(kernel);
         loaded.noted_in = stream.epoch;
     }
 

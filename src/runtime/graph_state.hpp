@@ -30,6 +30,8 @@ private:
         AnyKernel kernel;
         Size3 count;
         std::optional<Size3> group_size;
+        bool is_grid;
+        bool has_changing_integers = false;
         std::vector<Argument> arguments;
         std::vector<std::shared_ptr<void>> parts; ///< The value or the region of each argument.
     };
@@ -49,6 +51,9 @@ private:
     void add(Step step, std::vector<Command> commands);
     /// Plans again the launches whose scalars, or whose status block, have changed.
     void refresh(DeviceAddress status);
+    /// Plans everything again when the graph gets hot, to ask for specialised code, and once more to take it.
+    void count_replay();
+    void make_all_stale();
 
     std::mutex mutex_;
     std::deque<Step> steps_;
@@ -59,6 +64,7 @@ private:
     std::map<Loaded*, std::shared_ptr<const TracedKernel>> kernels_;
     bool needs_status_ = false;
     bool any_stale_ = false;
+    int replays_ = 0; ///< Up to one more than make it hot.
     DeviceAddress status_ = 0;
     std::shared_ptr<Recording> recording_;
 };

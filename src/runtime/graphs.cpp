@@ -1,6 +1,7 @@
 // Records a graph's steps as commands, and keeps those up to date.
 #include "runtime/graph_state.hpp"
 
+#include "model/numbers.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/launch.hpp"
 
@@ -14,13 +15,15 @@ namespace lathe {
 namespace detail {
 
 GraphState::Launch::Launch(const Call& call)
-    : kernel{call.kernel}, count{call.count}, arguments(call.arguments.begin(), call.arguments.end()) {
+    : kernel{call.kernel}, count{call.count}, is_grid{call.is_grid},
+      arguments(call.arguments.begin(), call.arguments.end()) {
     if (call.group_size) group_size = *call.group_size;
     for (Argument& argument : arguments) {
         if (argument.region) {
             argument.region =
                 static_cast<Region*>(parts.emplace_back(std::make_shared<Region>(*argument.region)).get());
         } else if (argument.cell) {
+            has_changing_integers |= !argument.type->aggregate && !is_floating(argument.type->scalar);
             parts.push_back(*std::exchange(argument.cell, nullptr));
         } else {
             const auto bytes =
@@ -38,11 +41,14 @@ GraphState::~GraphState() {
 
 std::vector<Command> GraphState::plan(const Launch& launch) {
     Plan plan;
-    Loaded* loaded = prepare(
-        plan, device,
-        {launch.kernel, launch.count, launch.group_size ? &*launch.group_size : nullptr, launch.arguments});
+    Loaded* loaded = prepare(plan, device,
+                             {launch.kernel, launch.count, launch.group_size ? &*launch.group_size : nullptr,
+                              launch.is_grid, launch.arguments});
     std::vector<Command> commands;
     if (!loaded) return commands;
+    // Another program for each value would have the driver record the graph again.
+    if (replays_ >= launches_until_hot && !launch.has_changing_integers)
+        loaded = &fastest_code(plan, launch.kernel.state(), true);
     for_each_dispatch(plan, *loaded, device->limits, status_, [&](const Dispatch& dispatch) {
         commands.push_back({loaded->program, dispatch, plan.packed});
     });
@@ -92,11 +98,19 @@ void GraphState::add_copy(const Region& to, const Region& from) {
     add({.copied = {to, from}}, std::move(commands));
 }
 
+void GraphState::make_all_stale() {
+    for (Step& step : steps_) step.stale = true;
+    any_stale_ = true;
+}
+
+void GraphState::count_replay() {
+    if (!device->limits.specialises || replays_ > launches_until_hot) return;
+    if (replays_ == launches_until_hot && !background_is_idle()) return;
+    if (++replays_ >= launches_until_hot) make_all_stale();
+}
+
 void GraphState::refresh(DeviceAddress status) {
-    if (std::exchange(status_, status) != status) {
-        for (Step& step : steps_) step.stale = true;
-        any_stale_ = true;
-    }
+    if (std::exchange(status_, status) != status) make_all_stale();
     for (auto& [value, cell] : cells_) {
         if (std::memcmp(value, cell.seen.data(), cell.seen.size()) == 0) continue;
         std::memcpy(cell.seen.data(), value, cell.seen.size());
@@ -130,6 +144,7 @@ void GraphState::replay(DeviceState& on, StreamState& stream) {
             fmt::format("the graph is for {}, but the stream is on {}", device->info.id, on.info.id));
     const std::lock_guard guard(mutex_);
     const DeviceAddress status = needs_status_ ? DeviceState::Lock{on}.status_of(stream) : 0;
+    count_replay();
     refresh(status);
     if (commands_.empty()) return;
     if (access_list_.size() != accesses_.size()) access_list_.assign(accesses_.begin(), accesses_.end());

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace lathe {
 namespace detail {
@@ -16,12 +17,42 @@ namespace {
 constexpr std::size_t most_group_sizes = 16;
 constexpr std::size_t most_known_extents = 64;
 
+/// Leaves in `claims` a set that it implies, and that is one of only a few.
+void limit_proofs(ProvedClaims& claims, std::vector<ProvedClaims>& earlier) {
+    constexpr std::size_t most_sets = 8;
+    if (claims.empty() || std::ranges::find(earlier, claims) != earlier.end()) return;
+    if (earlier.size() < most_sets) {
+        earlier.push_back(claims);
+        return;
+    }
+    const ProvedClaims* best = nullptr;
+    int most_claims = 0;
+    for (const ProvedClaims& set : earlier) {
+        int count = 0;
+        bool is_implied = true;
+        for (std::size_t word = 0; word < set.size(); ++word) {
+            count += std::popcount(set[word]);
+            is_implied &= (set[word] & ~claims[word]) == 0;
+        }
+        if (!is_implied || count <= most_claims) continue;
+        best = &set;
+        most_claims = count;
+    }
+    if (best)
+        claims = *best;
+    else
+        claims.clear();
+}
+
 } // namespace
 
 KernelState::~KernelState() {
     for (OnDevice& on : devices_)
         if (on.device->lost())
-            for (auto& [variant, compiled] : on.variants) abandon(std::move(compiled.loaded));
+            for (auto& [variant, compiled] : on.variants) {
+                compiled.specialiser.abandon_all();
+                abandon(std::move(compiled.loaded));
+            }
 }
 
 KernelState::Compiled& KernelState::find(const std::shared_ptr<DeviceState>& device, Variant& variant,
@@ -37,6 +68,7 @@ KernelState::Compiled& KernelState::find(const std::shared_ptr<DeviceState>& dev
         on->group_sizes.insert(variant.group_size);
     else if (!on->group_sizes.contains(variant.group_size))
         variant.group_size = {};
+    limit_proofs(variant.proved, on->proofs);
     const auto [entry, added] = on->variants.try_emplace(variant);
     if (added) {
         entry->second.device = device.get();
@@ -45,15 +77,15 @@ KernelState::Compiled& KernelState::find(const std::shared_ptr<DeviceState>& dev
     return entry->second;
 }
 
-Loaded& KernelState::load(const std::shared_ptr<DeviceState>& device, Variant& variant, bool keep_size) {
-    if (const Compiled* latest = latest_;
-        latest && latest->device == device.get() && *latest->variant == variant)
-        return *latest->loaded;
+KernelState::Compiled& KernelState::load(const std::shared_ptr<DeviceState>& device, Variant& variant,
+                                         bool keep_size) {
+    if (Compiled* latest = latest_; latest && latest->device == device.get() && *latest->variant == variant)
+        return *latest;
     Compiled& compiled = find(device, variant, keep_size);
     const std::lock_guard guard(compiled.loading);
     if (!compiled.loaded) compiled.loaded = device->load(*traced, variant);
     latest_ = &compiled;
-    return *compiled.loaded;
+    return compiled;
 }
 
 void KernelState::array_extents(const std::vector<std::uint64_t>& inputs, std::vector<Index>& extents) {

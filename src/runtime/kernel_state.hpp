@@ -1,7 +1,7 @@
 // What a kernel's handles share: its trace, and its compiled variants on each device.
 #pragma once
 
-#include "runtime/device_state.hpp"
+#include "runtime/specialiser.hpp"
 
 #include <lathe/any_kernel.hpp>
 
@@ -13,14 +13,36 @@ namespace lathe::detail {
 
 class KernelState {
 public:
+    /// It never moves, and lives as long as the kernel.
+    struct Compiled {
+        DeviceState* device = nullptr;
+        const Variant* variant = nullptr;
+        std::mutex loading;
+        std::shared_ptr<Loaded> loaded;
+        Specialiser specialiser;
+    };
+
     explicit KernelState(std::shared_ptr<const TracedKernel> kernel) : traced{std::move(kernel)} {}
     ~KernelState();
     KernelState(const KernelState&) = delete;
     KernelState& operator=(const KernelState&) = delete;
 
     /// Compiles the variant once, however many threads ask. After many different group sizes it clears the
-    /// variant's own, unless told to keep it, so that changing sizes do not recompile without end.
-    Loaded& load(const std::shared_ptr<DeviceState>& device, Variant& variant, bool keep_size);
+    /// variant's own, unless told to keep it, so that changing sizes do not recompile without end. Likewise,
+    /// after many different sets of proved claims, it makes do with an earlier one that the variant implies.
+    Compiled& load(const std::shared_ptr<DeviceState>& device, Variant& variant, bool keep_size);
+
+    /// Whether a launch of it on this device can ever have its arguments compiled in.
+    [[nodiscard]] bool specialises_on(const DeviceState& device) const {
+        return device.limits.specialises && specialising_ != Specialising::never && traced->saved.empty() &&
+               !traced->signature.options.fast_math;
+    }
+    /// As `Specialiser::find`.
+    Loaded* specialised(Compiled& general, std::span<const FixedArgument> arguments, bool known_to_repeat) {
+        return general.specialiser.find(
+            {*general.device, *traced, *general.variant, specialising_, allowance_}, arguments,
+            known_to_repeat);
+    }
 
     /// The extents of the arrays that are sized at launch, for these values of `LaunchArrays::inputs`.
     void array_extents(const std::vector<std::uint64_t>& inputs, std::vector<Index>& extents);
@@ -29,22 +51,18 @@ public:
     bool keeps_devices_open = true; ///< False for one that its device keeps.
 
 private:
-    /// It never moves, and lives as long as the kernel.
-    struct Compiled {
-        const DeviceState* device = nullptr;
-        const Variant* variant = nullptr;
-        std::mutex loading;
-        std::shared_ptr<Loaded> loaded;
-    };
     struct OnDevice {
         std::shared_ptr<DeviceState> device;
         std::set<std::array<std::uint32_t, 3>> group_sizes;
+        std::vector<ProvedClaims> proofs;
         std::map<Variant, Compiled> variants;
     };
 
     Compiled& find(const std::shared_ptr<DeviceState>& device, Variant& variant, bool keep_size);
 
-    std::atomic<const Compiled*> latest_ = nullptr; ///< It is loaded.
+    const Specialising specialising_ = specialising_setting();
+    std::atomic<int> allowance_ = 8;
+    std::atomic<Compiled*> latest_ = nullptr; ///< It is loaded.
     std::mutex mutex_;
     std::list<OnDevice> devices_;
     std::map<std::vector<std::uint64_t>, std::vector<Index>> known_extents_;

@@ -1,5 +1,6 @@
 // Packs a launch's arguments by the argument table, and hands it to the driver.
 #include "runtime/launch.hpp"
+#include "model/numbers.hpp"
 #include "saved/choose.hpp"
 
 #include <lathe/runtime/device.hpp>
@@ -7,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -63,22 +65,25 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
     KernelState& state = call.kernel.state();
     plan.signature = &state.traced->signature;
     bind_arguments(plan, *device, call.arguments);
-    choose_groups(plan, *device, call.count, call.group_size);
+    choose_groups(plan, *device, call);
     size_arrays(plan, state, &device->info);
     if (std::ranges::min(plan.groups) == 0) return nullptr;
 
     plan.variant.sanitized = state.traced->sanitized && device->in_process();
+    prove_claims(plan, *state.traced);
     const bool saved = !state.traced->saved.empty();
     plan.variant.raises_flag = !saved && device->maps_host_memory();
     if (saved) reduce_to_saved(*state.traced, plan.variant);
 
     // Some devices form subgroups from rows alone, and only a known size lets a target make one row.
-    Loaded* loaded =
+    plan.compiled =
         &state.load(device, plan.variant, plan.signature->features.subgroups && plan.variant.rank > 1);
+    Loaded* loaded = plan.compiled->loaded.get();
     if (!saved && plan.group_items() > loaded->program->max_group_size()) {
         // Code for any group may take more registers than this one can have.
         plan.variant.group_size = plan.group_size;
-        loaded = &state.load(device, plan.variant, true);
+        plan.compiled = &state.load(device, plan.variant, true);
+        loaded = plan.compiled->loaded.get();
     }
     if (plan.group_items() > loaded->program->max_group_size())
         plan.refuse(fmt::format("a group of {} work-items is past the {} that its registers allow on {}",
@@ -92,11 +97,32 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
     return loaded;
 }
 
+Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat) {
+    Loaded& general = *plan.compiled->loaded;
+    if (!kernel.specialises_on(*plan.compiled->device)) return general;
+    plan.integers.clear();
+    for (std::size_t row = 0; row < general.arguments.rows.size(); ++row) {
+        const auto [role, owner, dimension] = general.arguments.rows[row].slot;
+        if (role == Slot::Role::extent) {
+            plan.integers.push_back(
+                {row, static_cast<std::uint64_t>(plan.bound[owner].region->extents[dimension])});
+        } else if (role == Slot::Role::global_size && dimension < plan.variant.rank) {
+            plan.integers.push_back({row, static_cast<std::uint64_t>(plan.work_items[dimension])});
+        } else if (role == Slot::Role::value) {
+            const ElementType& type = plan.signature->parameters[owner].type;
+            if (!type.aggregate && !is_floating(type.scalar))
+                plan.integers.push_back({row, plan.bound[owner].scalar});
+        }
+    }
+    Loaded* special = kernel.specialised(*plan.compiled, plan.integers, known_to_repeat);
+    return special && plan.group_items() <= special->program->max_group_size() ? *special : general;
+}
+
 void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& limits, DeviceAddress status,
                        llvm::function_ref<void(const Dispatch&)> take) {
     const std::array<std::uint32_t, 3>& most = limits.max_groups;
     Dispatch dispatch{{},
-                      loaded.flat_groups ? std::array{plan.group_items(), 1U, 1U} : plan.group_size,
+                      loaded.traits.flat_groups ? std::array{plan.group_items(), 1U, 1U} : plan.group_size,
                       plan.shared_block_bytes};
     std::array<Index, 3> first{};
     for (first[2] = 0; first[2] < plan.groups[2]; first[2] += most[2])
@@ -106,6 +132,8 @@ void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& l
                 for (std::size_t d = 0; d < 3; ++d)
                     dispatch.groups[d] =
                         static_cast<std::uint32_t>(std::min<Index>(plan.groups[d] - first[d], most[d]));
+                if (const std::uint32_t items = loaded.traits.items_per_thread; items > 1)
+                    dispatch.groups[0] = (dispatch.groups[0] + items - 1) >> std::countr_zero(items);
                 take(dispatch);
             }
 }
@@ -113,10 +141,10 @@ void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& l
 void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, const Call& call) {
     PlanLoan loan;
     Plan& plan = loan.plan();
-    Loaded* loaded = prepare(plan, device, call);
-    if (!loaded) return;
+    if (!prepare(plan, device, call)) return;
+    Loaded* loaded = &fastest_code(plan, call.kernel.state(), false);
     DeviceState::Lock lock{*device};
-    const DeviceAddress status = plan.signature->features.status ? lock.status_of(stream) : 0;
+    const DeviceAddress status = loaded->traits.reports ? lock.status_of(stream) : 0;
     Queue& queue = lock.begin(stream, plan.accesses);
     DeviceState::Lock::note(stream, *loaded, call.kernel.state().traced);
     const Timeline::Span timed(stream.timeline, queue, "launch", plan.signature->name);

@@ -12,6 +12,10 @@ namespace lathe::detail {
 /// Checks the call, fills in the plan, and compiles if need be. Null for a launch with no work-items.
 Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Call& call);
 
+/// The code for a prepared launch: with its integer arguments compiled in if that is ready, and else the
+/// general. It counts the launch towards making the kernel hot.
+Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat);
+
 /// Leaves each dispatch's arguments in `plan.packed`. A launch past the device's largest grid takes several.
 void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& limits, DeviceAddress status,
                        llvm::function_ref<void(const Dispatch&)> take);

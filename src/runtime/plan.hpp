@@ -24,6 +24,7 @@ struct Plan {
 
     const Signature* signature = nullptr;
     Variant variant;
+    KernelState::Compiled* compiled = nullptr;
     std::vector<Bound> bound;
     std::vector<Access> accesses;
     std::array<Index, 3> work_items = {};
@@ -32,11 +33,24 @@ struct Plan {
     std::vector<std::uint32_t> shared_offsets;
     std::size_t shared_block_bytes = 0;
 
+    /// What the latest launch of a kernel proved. Several kernels share each place.
+    struct Proved {
+        std::uint64_t fingerprint = 0;
+        std::vector<std::uint64_t> inputs;
+        ProvedClaims claims;
+    };
+    std::array<Proved, 32> latest_proofs;
+    std::vector<Interval> proof_registers;
+
     std::vector<std::uint64_t> array_inputs;
     std::vector<Index> array_extents;
+    std::vector<FixedArgument> integers;
     std::vector<std::byte> packed;
 
     [[nodiscard]] std::uint32_t group_items() const { return group_size[0] * group_size[1] * group_size[2]; }
+
+    /// Its bits, with zeros above them.
+    [[nodiscard]] std::uint64_t value_of(const LaunchInput& input) const;
 
     /// Throws a `LaunchError` that names the kernel.
     [[noreturn]] void refuse(std::string_view problem) const;
@@ -49,7 +63,13 @@ Plan::Bound bind_value(const Plan& plan, const Parameter& parameter, const Argum
 void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argument> arguments);
 
 /// Checks the shape, chooses the groups of a `Range`, and notes in the variant what those allow.
-void choose_groups(Plan& plan, const DeviceState& device, const Size3& count, const Size3* group_size);
+void choose_groups(Plan& plan, const DeviceState& device, const Call& call);
+
+/// Runs the program of the proofs on this launch's numbers, which leaves its registers in the plan.
+void run_proofs(Plan& plan, const Proofs& proofs, ProvedClaims& claims);
+
+/// Notes in the variant which of the kernel's claims hold for this launch.
+void prove_claims(Plan& plan, const TracedKernel& kernel);
 
 /// Places the shared arrays and sizes the private ones that depend on the launch. `device` may be null.
 void size_arrays(Plan& plan, KernelState& kernel, const DeviceInfo* device);

@@ -5,22 +5,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace lathe::detail {
 namespace {
-
-std::uint64_t input_value(const Plan& plan, const LaunchArrays::Input& input) {
-    using Kind = LaunchArrays::Input::Kind;
-    if (input.kind == Kind::local_size) return plan.group_size[input.at];
-    const Plan::Bound& bound = plan.bound[input.owner];
-    if (input.kind == Kind::extent) return bound.region ? bound.region->extents[input.at] : 0;
-    std::uint64_t bits = 0;
-    // Without a launch, a struct has no argument.
-    if (bound.aggregate || input.at == 0) std::memcpy(&bits, bound.bytes() + input.at, input.size);
-    return bits;
-}
 
 /// Infinite or inexact only when it is far past any limit.
 double array_bytes(const LaunchArrays::Array& array, std::span<const Index> extents) {
@@ -43,8 +31,8 @@ void size_arrays(Plan& plan, KernelState& kernel, const DeviceInfo* device) {
     if (traced.launch_arrays.arrays.empty()) return;
 
     plan.array_inputs.clear();
-    for (const LaunchArrays::Input& input : traced.launch_arrays.inputs)
-        plan.array_inputs.push_back(input_value(plan, input));
+    for (const LaunchInput& input : traced.launch_arrays.inputs)
+        plan.array_inputs.push_back(plan.value_of(input));
     kernel.array_extents(plan.array_inputs, plan.array_extents);
 
     std::size_t private_bytes = signature.static_private_bytes;

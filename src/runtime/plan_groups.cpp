@@ -13,14 +13,25 @@ namespace {
 std::string describe(const Size3& size) { return fmt::format("{}", fmt::join(size.values, " x ")); }
 
 /// One of a few shapes, so that changing sizes seldom recompile.
-std::array<std::uint32_t, 3> range_group(const Plan& plan, const DeviceState& device) {
+///
+/// Rows of 32 give whole lines of memory. But on a GPU a subgroup takes as long as its slowest work-item, so
+/// where loops diverge, a small square keeps more alike neighbours together. And a kernel with loops runs
+/// long enough that small groups pay, if large ones would leave units idle.
+std::array<std::uint32_t, 3> range_group(const Plan& plan, const DeviceState& device, Loops loops,
+                                         Index total) {
+    constexpr std::uint32_t small_group = 64;
     const int bound = plan.signature->options.launch_bounds.max_group_size;
     std::uint32_t left = device.limits.range_group_size;
+    const bool diverges = device.info.is_gpu && loops == Loops::divergent && plan.variant.rank > 1;
+    const bool leaves_units_idle =
+        device.info.is_gpu && loops != Loops::none && total < Index{2} * left * device.info.units;
+    if (diverges || leaves_units_idle) left = std::min(left, small_group);
     if (bound > 0) left = std::min(left, std::bit_floor(static_cast<std::uint32_t>(bound)));
+    const std::uint32_t row = diverges ? 8 : 32;
     std::array<std::uint32_t, 3> size{1, 1, 1};
     for (int d = 0; d < plan.variant.rank; ++d) {
         const Index items = plan.work_items[d];
-        const std::uint32_t wanted = d + 1 == plan.variant.rank ? left : items > 8 ? 32 : items > 1 ? 4 : 1;
+        const std::uint32_t wanted = d + 1 == plan.variant.rank ? left : items > 8 ? row : items > 1 ? 4 : 1;
         size[d] = std::min(
             {wanted, left, std::bit_floor(static_cast<std::uint32_t>(device.info.max_group_extents[d]))});
         left /= size[d];
@@ -51,9 +62,11 @@ std::array<std::uint32_t, 3> checked_group(const Plan& plan, const DeviceInfo& d
 
 } // namespace
 
-void choose_groups(Plan& plan, const DeviceState& device, const Size3& count, const Size3* group_size) {
+void choose_groups(Plan& plan, const DeviceState& device, const Call& call) {
+    const Size3& count = call.count;
+    const Size3* group_size = call.group_size;
     const Features& features = plan.signature->features;
-    if (!group_size && features.needs_grid())
+    if (!call.is_grid && features.needs_grid())
         plan.refuse(fmt::format("it uses {}, so it needs a Grid{{.groups, .group_size}} rather than a Range",
                                 features.barriers        ? "barriers"
                                 : features.shared_memory ? "shared memory"
@@ -62,25 +75,26 @@ void choose_groups(Plan& plan, const DeviceState& device, const Size3& count, co
 
     Variant& variant = plan.variant;
     variant.rank = 1;
-    constexpr Index most_work_items = Index{1} << 62;
     Index total = 1;
     for (std::uint8_t d = 0; d < 3; ++d) {
         if (count.values[d] < 0) plan.refuse(fmt::format("its size, {}, is negative", describe(count)));
-        if (__builtin_mul_overflow(count.values[d], group_size ? plan.group_size[d] : 1,
+        if (__builtin_mul_overflow(count.values[d], call.is_grid ? plan.group_size[d] : 1,
                                    &plan.work_items[d]) ||
             __builtin_mul_overflow(total, plan.work_items[d], &total) || total > most_work_items)
             plan.refuse(fmt::format("its size, {}, is past the limit of 2^62 work-items", describe(count)));
-        if (plan.work_items[d] > 1) variant.rank = d + 1;
+        if (plan.work_items[d] > 1 || (group_size && plan.group_size[d] > 1)) variant.rank = d + 1;
     }
-    if (!group_size) plan.group_size = range_group(plan, device);
+    if (!group_size) plan.group_size = range_group(plan, device, call.kernel.state().traced->loops, total);
+    variant.free_groups = !group_size && device.info.is_gpu;
 
     variant.group_size = plan.group_size;
     variant.whole_groups = true;
     for (std::size_t d = 0; d < 3; ++d) {
-        // The groups of a `Range` are powers of two, which spares a launch three divisions.
-        plan.groups[d] =
-            group_size ? count.values[d]
-                       : (count.values[d] + plan.group_size[d] - 1) >> std::countr_zero(plan.group_size[d]);
+        // The groups that Lathe chooses are powers of two, which spares a launch three divisions.
+        const Index padded = plan.work_items[d] + plan.group_size[d] - 1;
+        plan.groups[d] = call.is_grid ? count.values[d]
+                         : group_size ? padded / plan.group_size[d]
+                                      : padded >> std::countr_zero(plan.group_size[d]);
         const Index rounded = plan.groups[d] * plan.group_size[d];
         variant.whole_groups &= rounded == plan.work_items[d];
         variant.narrow &= rounded < narrow_limit && plan.groups[d] <= device.limits.max_groups[d];

@@ -11,11 +11,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace lathe::detail {
 namespace {
 
 constexpr std::size_t most_programs = 128;
+
+using TraitBytes = std::array<char, sizeof(CodeTraits)>;
 
 void dump(const std::filesystem::path& folder, const Code& code, std::string_view extension) {
     std::error_code ignored; // A folder that cannot be made is reported when its first file fails.
@@ -51,7 +54,7 @@ std::shared_ptr<Loaded> Programs::find(const CacheKey& key) {
     return latest_.front().second;
 }
 
-/// On disk, a byte for `flat_groups` follows the native code.
+/// On disk, the bytes of its `CodeTraits` follow the native code.
 void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& variant, const CacheKey* key) {
     const Signature& signature = kernel.signature;
     const CompileSpan timed(signature.name);
@@ -65,11 +68,14 @@ void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& v
         throw LaunchError(fmt::format(
             "kernel '{}' takes {} bytes of arguments, but {} allows {}; pass large values in a Buffer",
             signature.name, code.arguments.bytes, device.id, device.max_argument_bytes));
+    code.traits.reports = signature.features.status;
     const DiskCache disk;
     if (std::optional<std::string> stored = key ? disk.read(*key) : std::nullopt;
-        stored && !stored->empty()) {
-        code.flat_groups = stored->back();
-        stored->pop_back();
+        stored && stored->size() > sizeof(TraitBytes)) {
+        TraitBytes bytes{};
+        stored->copy(bytes.data(), bytes.size(), stored->size() - bytes.size());
+        stored->resize(stored->size() - bytes.size());
+        code.traits = std::bit_cast<CodeTraits>(bytes);
         code.native = std::move(*stored);
         try {
             loaded.program = driver_.load(code, signature);
@@ -80,10 +86,11 @@ void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& v
         if (!saved) code = generate(driver_.generator(), kernel, variant, false);
         code.native.clear();
         loaded.program = driver_.load(code, signature);
-        if (key && !code.native.empty()) disk.write(*key, code.native += static_cast<char>(code.flat_groups));
+        const auto bytes = std::bit_cast<TraitBytes>(code.traits);
+        if (key && !code.native.empty()) disk.write(*key, code.native.append(bytes.data(), bytes.size()));
     }
     loaded.arguments = std::move(code.arguments);
-    loaded.flat_groups = code.flat_groups;
+    loaded.traits = code.traits;
     loaded.subgroups_follow_rows =
         saved && signature.features.subgroups && saved->triple.starts_with("spirv");
 }

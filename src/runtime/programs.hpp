@@ -14,7 +14,7 @@ struct Loaded {
     std::mutex compiling;
 
     ArgumentTable arguments;
-    bool flat_groups = false;
+    CodeTraits traits;
     bool subgroups_follow_rows = false; ///< A subgroup may never span two rows of its group.
     std::shared_ptr<Program> program;   ///< Null until it is loaded.
     std::uint64_t noted_in = 0; ///< The epoch of the stream that last held it, under the device's lock.

@@ -21,8 +21,7 @@ const TracedKernel* find_kernel(TracedKernels kernels, std::uint64_t fingerprint
 }
 
 std::string describe_problem(const Site& site, const Status& status) {
-    const std::string subject =
-        site.dimension < 0 ? site.subject : fmt::format("dimension {} of {}", site.dimension, site.subject);
+    const std::string subject = subject_of(site);
     switch (site.kind) {
     case Site::Kind::index:
         return fmt::format("index {} is out of bounds for {}, whose extent is {}", status.index, subject,
@@ -39,6 +38,11 @@ std::string describe_problem(const Site& site, const Status& status) {
 }
 
 } // namespace
+
+std::string subject_of(const Site& site) {
+    return site.dimension < 0 ? site.subject
+                              : fmt::format("dimension {} of {}", site.dimension, site.subject);
+}
 
 std::string describe_fault(const Status& status, TracedKernels kernels) {
     const TracedKernel* kernel = find_kernel(kernels, status.kernel, status.site);

@@ -10,6 +10,9 @@ namespace lathe::detail {
 
 using TracedKernels = std::span<const std::shared_ptr<const TracedKernel>>;
 
+/// "dimension 1 of argument 'm'".
+std::string subject_of(const Site& site);
+
 std::string describe_fault(const Status& status, TracedKernels kernels);
 
 /// Writes the records to standard output. `claimed` counts those that found no room too; if there are any,

@@ -35,6 +35,7 @@ void reduce_to_saved(const TracedKernel& kernel, Variant& variant) {
     variant.rank = tuned && variant.rank == 1 ? 1 : 3;
     variant.group_size = {};
     variant.whole_groups = false;
+    variant.free_groups = false;
 }
 
 const SavedCode& choose_saved(const TracedKernel& kernel, const Variant& variant, const Generator& generator,

@@ -37,7 +37,7 @@ auto fields(Is<Signature> auto& x) {
 }
 auto fields(Is<Site> auto& x) { return std::tie(x.kind, x.subject, x.file, x.line, x.dimension, x.values); }
 auto fields(Is<LaunchArrays::Array> auto& x) { return std::tie(x.shared, x.site, x.element_size, x.rank); }
-auto fields(Is<LaunchArrays::Input> auto& x) { return std::tie(x.kind, x.owner, x.at, x.size); }
+auto fields(Is<LaunchInput> auto& x) { return std::tie(x.kind, x.owner, x.at, x.size); }
 auto fields(Is<LaunchArrays> auto& x) { return std::tie(x.arrays, x.inputs, x.bitcode); }
 auto fields(Is<ArgumentTable::Row> auto& x) {
     auto& info = x.info;
@@ -118,7 +118,7 @@ void check_arrays(const TracedKernel& kernel) {
         require(array.site < kernel.sites.size() && array.rank >= 1 && array.rank <= max_rank,
                 "an array is of no known kind");
     for (const auto& [kind, owner, at, size] : launch.inputs) {
-        using Kind = LaunchArrays::Input::Kind;
+        using Kind = LaunchInput::Kind;
         const Parameter* p = owner >= 0 && owner < std::ssize(parameters) ? &parameters[owner] : nullptr;
         require(kind == Kind::local_size ? at < 3
                 : kind == Kind::extent

@@ -9,16 +9,24 @@ namespace lathe::detail {
 
 struct WatchedKernel;
 
+/// What a launch must know of the code that it runs.
+struct CodeTraits {
+    bool flat_groups = false;          ///< A dispatch must give each group's work-items as one row.
+    bool reports = false;              ///< It may use the status block. If not, it is given none.
+    std::uint8_t items_per_thread = 1; ///< Along dimension 0, a dispatch has this many times fewer groups.
+};
+
 struct Code {
     std::string entry;   ///< The kernel's symbol.
     std::string bytes;   ///< PTX, SPIR-V or an object file.
     std::string llvm_ir; ///< The lowered module with its metadata, if it was asked for.
     ArgumentTable arguments;
-    bool flat_groups = false;            ///< A dispatch must give each group's work-items as one row.
+    CodeTraits traits = {};
     std::string native = {};             ///< What a driver made of `bytes`, and can load again without them.
     std::vector<std::string> needs = {}; ///< What a device's generator must offer, for the code to run there.
     int level = 0;                       ///< Of two that can run, the higher is faster.
     std::shared_ptr<const WatchedKernel> watched = {}; ///< For a sanitized variant.
+    std::vector<std::uint32_t> checks = {};            ///< The site of each check that it makes.
 };
 
 /// Immutable, and safe to call from many threads.

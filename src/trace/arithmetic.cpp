@@ -1,6 +1,8 @@
 // Operators, defined for every operand.
 #include "trace/tracer.hpp"
 
+#include "ir/expectations.hpp"
+
 namespace lathe::detail {
 namespace {
 
@@ -134,8 +136,8 @@ Handle trace::divide(Op op, Scalar type, Handle a, Handle b, Where where) {
         return tracer.handle(op == Op::divide ? builder.CreateUDiv(x, y) : builder.CreateURem(x, y), type);
     }
     // The divisor is made safe without a look at the dividend, so a uniform one stays uniform.
-    Value* negates = builder.CreateICmpEQ(y, llvm::ConstantInt::getAllOnesValue(y->getType()));
-    y = builder.CreateSelect(builder.CreateOr(builder.CreateIsNull(y), negates), one, y);
+    Value* negates = expect(builder.CreateICmpEQ(y, llvm::ConstantInt::getAllOnesValue(y->getType())), false);
+    y = builder.CreateSelect(builder.CreateOr(expect(builder.CreateIsNull(y), false), negates), one, y);
     if (op == Op::remainder) return tracer.handle(builder.CreateSRem(x, y), type);
     Value* quotient = builder.CreateSDiv(x, y);
     return tracer.handle(builder.CreateSelect(negates, builder.CreateNeg(x), quotient), type);

@@ -13,7 +13,7 @@ namespace lathe::detail {
 namespace {
 
 using llvm::Value;
-using Input = LaunchArrays::Input;
+using Input = LaunchInput;
 
 /// The instructions and inputs that some extents depend on, each after its operands.
 class Slice {
@@ -23,7 +23,7 @@ public:
     /// False if the value depends on something that the host cannot know.
     bool add(Value* value) {
         if (llvm::isa<llvm::ConstantData>(value) || !seen_.insert(value).second) return true;
-        if (const std::optional<Input> input = as_input(value)) {
+        if (const std::optional<Input> input = launch_input(tracer_, value)) {
             inputs.push_back(*input);
             input_values.push_back(value);
             return true;
@@ -50,31 +50,31 @@ public:
     std::vector<llvm::Instruction*> instructions;
 
 private:
-    std::optional<Input> as_input(Value* value) const {
-        if (builtin_of(value) == Builtin::local_size)
-            return Input{Input::Kind::local_size, 0, constant_operand(*llvm::cast<llvm::CallInst>(value))};
-        const llvm::DataLayout& layout = tracer_.module.getDataLayout();
-        const auto size = static_cast<std::uint32_t>(layout.getTypeStoreSize(value->getType()));
-        llvm::APInt offset(64, 0);
-        if (auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
-            load && load->getPointerAddressSpace() == private_space)
-            value = load->getPointerOperand()->stripAndAccumulateInBoundsConstantOffsets(layout, offset);
-        else if (value->getType()->isPointerTy())
-            return {};
-        const auto* argument = llvm::dyn_cast<llvm::Argument>(value);
-        if (!argument) return {};
-        const auto first = std::prev(std::ranges::upper_bound(tracer_.first_argument, argument->getArgNo()));
-        const auto owner = static_cast<int>(first - tracer_.first_argument.begin());
-        if (argument->getArgNo() > *first)
-            return Input{Input::Kind::extent, owner, argument->getArgNo() - *first - 1};
-        return Input{Input::Kind::parameter, owner, static_cast<std::uint32_t>(offset.getZExtValue()), size};
-    }
-
     Tracer& tracer_;
     llvm::SmallPtrSet<Value*, 16> seen_;
 };
 
 } // namespace
+
+std::optional<LaunchInput> launch_input(const Tracer& tracer, const Value* value) {
+    if (builtin_of(value) == Builtin::local_size)
+        return Input{Input::Kind::local_size, 0, constant_operand(*llvm::cast<llvm::CallInst>(value))};
+    const llvm::Type* type = value->getType();
+    if (!type->isIntegerTy() && !type->isFloatingPointTy()) return {};
+    const auto size = static_cast<std::uint32_t>(llvm::divideCeil(type->getScalarSizeInBits(), 8));
+    llvm::APInt offset(64, 0);
+    if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
+        load && load->getPointerAddressSpace() == private_space)
+        value = load->getPointerOperand()->stripAndAccumulateInBoundsConstantOffsets(
+            tracer.module.getDataLayout(), offset);
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(value);
+    if (!argument) return {};
+    const auto first = std::prev(std::ranges::upper_bound(tracer.first_argument, argument->getArgNo()));
+    const auto owner = static_cast<int>(first - tracer.first_argument.begin());
+    if (argument->getArgNo() > *first)
+        return Input{Input::Kind::extent, owner, argument->getArgNo() - *first - 1};
+    return Input{Input::Kind::parameter, owner, static_cast<std::uint32_t>(offset.getZExtValue()), size};
+}
 
 void record_extents(Tracer& tracer, llvm::ArrayRef<Value*> extents, LaunchArrays& arrays) {
     Slice slice(tracer);

@@ -1,7 +1,10 @@
 // Traces a kernel's body, and finishes its portable module.
 #include "trace/tracer.hpp"
 
+#include "compile/loop_kinds.hpp"
+#include "compile/passes.hpp"
 #include "ir/bitcode.hpp"
+#include "proofs/claims.hpp"
 
 #include <fmt/format.h>
 #include <llvm/Analysis/Utils/Local.h>
@@ -83,6 +86,18 @@ void promote_variables(llvm::Function& function) {
     llvm::PromoteMemToReg(variables, dominators);
 }
 
+/// Proofs cannot see an integer that goes through a struct or a `Vec`. Most kernels have none, and skip the
+/// pass.
+void take_aggregates_apart(Tracer& tracer) {
+    const auto reads_member = [](const llvm::Instruction& instruction) {
+        const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+        return load && load->getType()->isIntegerTy() &&
+               llvm::isa<llvm::AllocaInst>(load->getPointerOperand()->stripInBoundsConstantOffsets());
+    };
+    if (llvm::any_of(llvm::instructions(*tracer.function), reads_member))
+        run_passes(tracer.module, nullptr, "function(sroa<preserve-cfg>)");
+}
+
 std::uint64_t fingerprint(const TracedKernel& kernel) {
     std::string text = kernel.signature.name;
     for (const Site& site : kernel.sites) {
@@ -123,6 +138,12 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     for (const Builtin reports : {Builtin::check, Builtin::check_index, Builtin::barrier, Builtin::status})
         tracer.signature.features.status |= !builtin_calls(function, reports).empty();
 
+    take_aggregates_apart(tracer);
+    kernel->proofs = derive_proofs(function, [&](const llvm::Value* value) {
+        return launch_input(tracer, value);
+    }, options.subgroup_size);
+    kernel->loops = kind_of_loops(function);
+
     if (tracer.has_line_table) attach_line_table(function, identifier(tracer.signature.name));
     kernel->sanitized = tracer.sanitized;
     kernel->signature = std::move(tracer.signature);
@@ -157,7 +178,7 @@ View trace::parameter_view(std::size_t index) {
                   parameter.type.size,
                   parameter.type.alignment,
                   fmt::format("argument '{}'", parameter.name),
-                  tracer.is_function ? static_cast<int>(index) : -1};
+                  static_cast<int>(index)};
     for (int d = 1; d <= parameter.rank; ++d) memory.extents.push_back(tracer.function->getArg(first + d));
     return tracer.view(std::move(memory));
 }

@@ -1,6 +1,8 @@
 // range, while_, and the jumps out of them.
 #include "trace/tracer.hpp"
 
+#include "ir/expectations.hpp"
+
 #include <fmt/format.h>
 
 namespace lathe::detail {
@@ -37,9 +39,9 @@ Step step_of(Tracer& tracer, Handle handle, llvm::Type* counter) {
     Value* step = tracer.value(handle);
     if (step->getType()->getIntegerBitWidth() < counter->getIntegerBitWidth())
         step = b.CreateIntCast(step, counter, is_signed);
-    if (!is_signed) return {step, b.CreateIsNotNull(step), b.getFalse(), false};
-    return {step, b.CreateICmpSGT(step, llvm::Constant::getNullValue(step->getType())), b.CreateIsNeg(step),
-            true};
+    if (!is_signed) return {step, expect(b.CreateIsNotNull(step), true), b.getFalse(), false};
+    Value* upward = expect(b.CreateICmpSGT(step, llvm::Constant::getNullValue(step->getType())), true);
+    return {step, upward, expect(b.CreateIsNeg(step), false), true};
 }
 
 /// Whether one more step would take the counter past the end of its type.
@@ -47,13 +49,16 @@ Value* would_wrap(llvm::IRBuilderBase& b, Value* counter, bool is_signed, const 
     // A counter that has not reached `end` always has room for a step of one.
     if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(step.value))
         if (constant->isOne() || (step.is_signed && constant->isMinusOne())) return b.getFalse();
-    const unsigned bits = counter->getType()->getIntegerBitWidth();
-    Value* highest =
-        b.getInt(is_signed ? llvm::APInt::getSignedMaxValue(bits) : llvm::APInt::getMaxValue(bits));
-    Value* lowest = b.getInt(is_signed ? llvm::APInt::getSignedMinValue(bits) : llvm::APInt::getZero(bits));
-    Value* room = b.CreateSelect(step.downward, b.CreateSub(counter, lowest), b.CreateSub(highest, counter));
-    Value* distance = b.CreateSelect(step.downward, b.CreateNeg(step.value), step.value);
-    return b.CreateICmpUGT(distance, b.CreateZExt(room, distance->getType()));
+    llvm::Type* type = counter->getType();
+    Value* next = b.CreateAdd(counter, b.CreateTrunc(step.value, type));
+    const auto below = is_signed ? llvm::CmpInst::ICMP_SLT : llvm::CmpInst::ICMP_ULT;
+    Value* rose = b.CreateICmp(below, counter, next);
+    Value* wraps = b.CreateSelect(step.downward, rose, b.CreateICmp(below, next, counter));
+    if (step.value->getType() != type) {
+        Value* distance = b.CreateSelect(step.downward, b.CreateNeg(step.value), step.value);
+        wraps = b.CreateOr(wraps, b.CreateIsNotNull(b.CreateLShr(distance, type->getIntegerBitWidth())));
+    }
+    return expect(wraps, false);
 }
 
 } // namespace

@@ -181,6 +181,9 @@ std::string to_string(Where where);
 /// Gives each array its memory, once variables are SSA values.
 LaunchArrays place_arrays(Tracer& tracer);
 
+/// The number that the host knows as this value, if there is one.
+std::optional<LaunchInput> launch_input(const Tracer& tracer, const llvm::Value* value);
+
 /// Lets the host compute `extents`, which are those of each array in turn, at each launch.
 void record_extents(Tracer& tracer, llvm::ArrayRef<llvm::Value*> extents, LaunchArrays& arrays);
 

@@ -11,26 +11,27 @@ namespace lathe {
 class Candidate {
 public:
     Candidate(const AnyKernel& kernel, const Range& shape)
-        : kernel_{kernel}, grid_{shape.size, 0}, is_range_{true} {}
+        : kernel_{kernel}, range_{shape}, is_range_{true} {}
     Candidate(const AnyKernel& kernel, const Grid& shape) : kernel_{kernel}, grid_{shape} {}
 
     template <class On, class... A>
         requires std::same_as<On, Device> || std::same_as<On, Stream>
     void launch(const On& on, A&&... arguments) const {
         if (is_range_)
-            on.launch(kernel_, Range{grid_.groups.values[0], grid_.groups.values[1], grid_.groups.values[2]},
-                      arguments...);
+            on.launch(kernel_, range_, arguments...);
         else
             on.launch(kernel_, grid_, arguments...);
     }
 
     [[nodiscard]] detail::Call lathe_call(std::span<const detail::Argument> arguments) const {
-        return {kernel_, grid_.groups, is_range_ ? nullptr : &grid_.group_size, arguments};
+        return is_range_ ? detail::call_of(kernel_, range_, arguments)
+                         : detail::call_of(kernel_, grid_, arguments);
     }
 
 private:
     AnyKernel kernel_;
-    Grid grid_;
+    Range range_{0};
+    Grid grid_{0, 0};
     bool is_range_ = false;
 };
 

@@ -17,16 +17,17 @@ namespace detail {
 /// It refers to its parts, which outlive it.
 struct Call {
     const AnyKernel& kernel;
-    const Size3& count; ///< Of groups if there is a `group_size`, and otherwise of work-items.
-    const Size3* group_size;
+    const Size3& count;      ///< Of groups in a grid, and otherwise of work-items.
+    const Size3* group_size; ///< Null if the device is to choose.
+    bool is_grid;
     std::span<const Argument> arguments;
 };
 
 inline Call call_of(const AnyKernel& kernel, const Range& shape, std::span<const Argument> arguments) {
-    return {kernel, shape.size, nullptr, arguments};
+    return {kernel, shape.size, shape.names_groups ? &shape.group_size : nullptr, false, arguments};
 }
 inline Call call_of(const AnyKernel& kernel, const Grid& shape, std::span<const Argument> arguments) {
-    return {kernel, shape.groups, &shape.group_size, arguments};
+    return {kernel, shape.groups, &shape.group_size, true, arguments};
 }
 template <class S>
     requires(!Shape<S>)

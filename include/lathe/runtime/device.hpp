@@ -42,6 +42,15 @@ public:
             detail::call_of(kernel, shape, detail::arguments_for(kernel, std::forward<A>(arguments)...)));
     }
 
+    /// The checks that the code of that launch would still make, in the order of their lines. It runs
+    /// nothing.
+    template <Launchable K, std::destructible S, class... A>
+    [[nodiscard]] std::vector<RemainingCheck> remaining_checks(const K& kernel, const S& shape,
+                                                               A&&... arguments) const {
+        return explain(
+            detail::call_of(kernel, shape, detail::arguments_for(kernel, std::forward<A>(arguments)...)));
+    }
+
     /// Waits for the work of every stream, writes what it printed, and throws a `KernelError` if a check
     /// failed.
     void synchronize() const;
@@ -56,6 +65,7 @@ public:
 private:
     void submit(const detail::Call& call) const;
     [[nodiscard]] Resources describe(const detail::Call& call) const;
+    [[nodiscard]] std::vector<RemainingCheck> explain(const detail::Call& call) const;
 
     std::shared_ptr<detail::DeviceState> state_;
 };

@@ -4,6 +4,7 @@
 #include <lathe/element.hpp>
 
 #include <cstddef>
+#include <string>
 
 namespace lathe {
 
@@ -16,6 +17,14 @@ struct Resources {
     Index max_group_size = 0; ///< The largest that this code can run.
     int groups_per_unit = -1; ///< How many groups a unit runs at once.
     double occupancy = -1;    ///< The share of a unit's work-items that those groups fill.
+};
+
+/// A check that the launch could not prove, and that its code therefore makes.
+struct RemainingCheck {
+    std::string file;
+    int line = 0;
+    std::string subject; ///< What it guards: "argument 'x'", or the message of a condition.
+    std::string reason;  ///< Why it stays.
 };
 
 } // namespace lathe

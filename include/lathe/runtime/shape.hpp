@@ -28,7 +28,18 @@ struct Size3 {
 /// Exactly this many work-items, in groups that the device chooses.
 struct Range {
     constexpr explicit Range(Size x, Size y = 1, Size z = 1) : size{x, y, z} {}
+
+    /// The same work-items, in groups of this shape. It need not divide the size.
+    [[nodiscard]] constexpr Range in_groups_of(Size x, Size y = 1, Size z = 1) const {
+        Range named = *this;
+        named.group_size = {x, y, z};
+        named.names_groups = true;
+        return named;
+    }
+
     Size3 size;
+    Size3 group_size = 1;
+    bool names_groups = false;
 };
 
 /// Whole groups, for kernels that use barriers, shared memory or subgroups.

@@ -161,7 +161,7 @@ private:
             .matrix_subgroup_size = attribute(capability_major) >= 8 ? 32 : 0};
         maps_host_memory_ = true;
         threads_per_unit_ = attribute(threads_per_multiprocessor);
-        limits_ = {{count(max_grid_x), count(max_grid_y), count(max_grid_z)}, 256};
+        limits_ = {{count(max_grid_x), count(max_grid_y), count(max_grid_z)}, 256, true};
         generator_ = nvptx_generator(10 * attribute(capability_major) + attribute(capability_minor), version);
     }
 

@@ -2,8 +2,10 @@
 #include "compile/expansions.hpp"
 #include "compile/machine.hpp"
 #include "compile/passes.hpp"
+#include "compile/positions.hpp"
 #include "compile/simplify.hpp"
 #include "targets/cpu/cpu_target.hpp"
+#include "targets/cpu/fault_exit.hpp"
 #include "targets/cpu/group_loop.hpp"
 #include "targets/cpu/host.hpp"
 #include "targets/cpu/instrument.hpp"
@@ -55,10 +57,12 @@ public:
         const unsigned subgroup = subgroup_size(kernel.signature);
         Entry entry =
             specialise(kernel, variant, {TargetKind::cpu, host_.triple, static_cast<int>(subgroup)});
+        end_surplus_work_items(entry);
         const Machines::Loan machine = machines_.borrow();
         const std::shared_ptr<const WatchedKernel> watched =
             variant.sanitized ? instrument(entry, subgroup) : nullptr;
-        simplify(entry, machine.get());
+        simplify(entry, machine.get(), Unrolling::small);
+        const bool reports = may_report(entry);
         expand_saturating_casts(*entry.function);
         expand_high_products(*entry.function);
         build_group_loop(entry, Chunks(entry, subgroup), host_);
@@ -83,6 +87,8 @@ public:
         code.needs = host_.present_features();
         code.level = static_cast<int>(code.needs.size());
         code.watched = watched;
+        code.traits.reports = reports;
+        code.checks = std::move(entry.checks);
         return code;
     }
 

@@ -33,7 +33,8 @@ public:
         : b_{builder}, faults_{faults}, schedule_{*entry.function}, shapes_{schedule_, builder.width},
           widener_{entry, shapes_, builder, faults, live}, edges_(schedule_.steps().size()),
           blocks_(edges_.size()), masks_(edges_.size()) {
-        if (entry.kernel.signature.features.status) polling_ = loops_that_wait(schedule_.loops());
+        if (!entry.checks.empty() || entry.kernel.signature.features.barriers)
+            polling_ = loops_that_wait(schedule_.loops());
         b_.CreateBr(jump({{0, {{live}, true}}}));
     }
 

@@ -1,13 +1,11 @@
 // Lowers the portable builtins to NVVM's intrinsics.
 #include "compile/expansions.hpp"
 #include "compile/gpu_checks.hpp"
-#include "compile/narrow_indices.hpp"
+#include "compile/positions.hpp"
+#include "compile/skeleton.hpp"
+#include "compile/steering.hpp"
 #include "targets/nvptx/lower.hpp"
 
-#include <llvm/ADT/SetVector.h>
-#include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Analysis/ValueTracking.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/ReplaceConstant.h>
@@ -18,39 +16,34 @@ namespace {
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
-/// Whether what other work-items wrote may decide when some loop ends.
-bool others_steer_a_loop(llvm::Function& function) {
-    const llvm::LoopInfo loops{llvm::DominatorTree(function)};
-    llvm::SetVector<const Value*> causes;
-    for (const llvm::BasicBlock& block : function)
-        if (const llvm::Loop* loop = loops.getLoopFor(&block); loop && loop->isLoopExiting(&block))
-            causes.insert(block.getTerminator());
-    for (std::size_t i = 0; i < causes.size(); ++i) {
-        const auto* instruction = llvm::dyn_cast<llvm::Instruction>(causes[i]);
-        if (!instruction) continue;
-        const Value* address = llvm::getLoadStorePointerOperand(instruction);
-        const auto* argument =
-            address ? llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(address)) : nullptr;
-        if (instruction->mayReadFromMemory() && !(argument && argument->onlyReadsMemory())) return true;
-        causes.insert_range(instruction->operand_values());
-    }
-    return false;
-}
-
-/// A work-item that fails exits, and a barrier never waits for those that have. Where the values that it
-/// failed to write could keep the others in a loop, they follow it out after the next barrier.
+/// Where data decides which collectives are reached, a failed work-item exits, and none of them waits for it.
+/// What it failed to write or to pass on could send the others different ways, so they follow it out at once.
 void exit_on_failure(Entry& entry) {
-    const auto barriers = builtin_calls(*entry.function, Builtin::barrier);
-    const bool follow = !barriers.empty() && others_steer_a_loop(*entry.function);
     llvm::SmallVector<Escape> escapes = lower_checks(entry);
     if (escapes.empty()) return;
-    if (follow)
-        for (llvm::CallInst* barrier : barriers)
-            escapes.push_back(escape_after_any_fault(entry, barrier->getNextNode()));
+    const Skeleton skeleton = skeleton_of(*entry.function);
+    const bool through_memory = llvm::any_of(skeleton, [](const llvm::Instruction* instruction) {
+        return !is_collective(*instruction) && may_come_from_others(*instruction);
+    });
+    llvm::SmallVector<llvm::Instruction*> sources;
+    for (llvm::Instruction& instruction : llvm::instructions(*entry.function)) {
+        if (!is_collective(instruction)) continue;
+        const bool steers = skeleton.contains(&instruction) && takes_from_others(instruction);
+        if (steers || (through_memory && instruction.getType()->isVoidTy())) sources.push_back(&instruction);
+    }
+    for (llvm::Instruction* source : sources)
+        escapes.push_back(escape_after_any_fault(entry, source->getNextNode()));
     llvm::ReturnInst::Create(*entry.context, join_escapes(entry, escapes));
 }
 
-void lower_positions(llvm::Function& function) {
+void lower_positions(Entry& entry) {
+    llvm::Function& function = *entry.function;
+    entry.has_global_ids = false;
+    lower_builtin(function, Builtin::hardware_global_id, [&](llvm::IRBuilderBase& b, llvm::CallInst& call) {
+        Value* id = position(b, entry, Builtin::global_id, constant_operand(call));
+        return llvm::isa<llvm::ZExtInst>(id) ? llvm::cast<llvm::ZExtInst>(id)->getOperand(0)
+                                             : b.CreateTrunc(id, call.getType());
+    });
     const auto read = [&](Builtin which, std::array<Intrinsic::ID, 3> registers) {
         lower_builtin(function, which, [&](llvm::IRBuilderBase& b, llvm::CallInst& call) {
             llvm::CallInst* value = b.CreateIntrinsic(registers[constant_operand(call)], {});
@@ -121,8 +114,7 @@ void move_tables(Entry& entry) {
 void lower_builtins(Entry& entry) {
     llvm::Function& function = *entry.function;
     exit_on_failure(entry);
-    narrow_indices(entry);
-    lower_positions(function);
+    lower_positions(entry);
     lower_collectives(function);
     expand_high_products(function);
     expand_fills(function, 8); // The back end would store one byte at a time.

@@ -11,6 +11,13 @@ inline constexpr int warp_size = 32;
 /// run before pointers can meet in a phi.
 void move_tables(Entry& entry);
 
+/// Settles that each `fmuladd` fuses. LLVM would round a product of two constants first.
+void fuse_products(Entry& entry);
+
+/// Throws a `CompileError` if compiling arguments in could change a result: a compiler folds an approximate
+/// instruction in its own way.
+void require_same_results(const Entry& entry);
+
 /// Lowers checks, positions, barriers, the primitives of subgroups and the scopes of atomics.
 void lower_builtins(Entry& entry);
 

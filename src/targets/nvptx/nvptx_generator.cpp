@@ -1,7 +1,10 @@
 // The NVIDIA target's pipeline.
+#include "compile/coarsen.hpp"
 #include "compile/machine.hpp"
 #include "compile/passes.hpp"
+#include "compile/positions.hpp"
 #include "compile/simplify.hpp"
+#include "compile/unroll.hpp"
 #include "targets/nvptx/architectures.hpp"
 #include "targets/nvptx/lower.hpp"
 #include "targets/nvptx/nvptx_target.hpp"
@@ -57,19 +60,32 @@ public:
         nvptx::keep_line_directives(entry);
         const Machines::Loan machine = machines_.borrow();
         nvptx::move_tables(entry);
-        simplify(entry, machine.get());
+        nvptx::fuse_products(entry);
+        simplify(entry, machine.get(), Unrolling::counted);
+        nvptx::require_same_results(entry);
+        const unsigned items_per_thread = coarsen(entry);
+        end_surplus_work_items(entry, items_per_thread > 1 ? 1 : 0);
         nvptx::lower_builtins(entry);
+        run_passes(*entry.module, machine.get(),
+                   items_per_thread > 1 ? "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                                          "infer-alignment,load-store-vectorizer)"
+                                        : "function(early-cse,infer-alignment,load-store-vectorizer)");
         if (nvptx::lower_math(entry))
             run_passes(*entry.module, machine.get(),
                        "nvvm-reflect,function(simplifycfg),always-inline,cgscc(inline),globaldce,function("
                        "sroa<modify-cfg>,early-cse,simplifycfg)");
+        forbid_unrolling(*entry.function);
         nvptx::mark_kernel(entry);
         run_passes(*entry.module, machine.get(), "function(dce),strip-dead-prototypes");
         verify(*entry.module, "lowering for NVIDIA");
+        const CodeTraits traits{.reports = entry.uses_status(),
+                                .items_per_thread = static_cast<std::uint8_t>(items_per_thread)};
         Code code{entry_name(kernel.signature),
                   {},
                   keep_llvm_ir ? to_text(*entry.module) : "",
-                  std::move(entry.arguments)};
+                  std::move(entry.arguments),
+                  traits};
+        code.checks = std::move(entry.checks);
         code.bytes = emit(*entry.module, *machine, OutputKind::assembly);
         code.needs = {level_.architecture, fmt::format("PTX {}", level_.version)};
         code.level = capability_of(level_.architecture);

@@ -33,6 +33,7 @@ Value* read_position(llvm::IRBuilderBase& b, const char* name, unsigned dimensio
 
 void lower_positions(Entry& entry, bool flat) {
     for (const auto& [which, name] : {std::pair{Builtin::hardware_group_id, "get_group_id"},
+                                      {Builtin::hardware_global_id, "get_global_id"},
                                       {Builtin::hardware_local_size, "get_local_size"}}) {
         const char* function = name;
         lower_builtin(*entry.function, which, [&](llvm::IRBuilderBase& b, llvm::CallInst& use) {

@@ -1,188 +1,179 @@
-// Brings a failed work-item to its group's next barrier, where a vote ends the group.
+// Ends a group in which a work-item has failed, where data decides which barriers the group reaches.
+//
+// Every work-item of a group must reach each barrier, but a failed one cannot know which is next. So all the
+// barriers become one, at the end of a single loop, where a vote may end the group:
+//
+//     part = 0;
+//     do {
+//         run that part of the kernel, up to its next barrier, its return or a failure, and note the next
+//         part; barrier();
+//     } while (nobody has failed, and there is a next part);
+//
+// The loop has one latch. With a second, Intel's compiler makes two loops of it, and a work-item that waits
+// in the outer one misses the barrier in the inner.
 #include "compile/gpu_checks.hpp"
-#include "compile/narrow_indices.hpp"
 #include "compile/passes.hpp"
 #include "compile/regions.hpp"
 #include "targets/spirv/lower.hpp"
 
-#include <llvm/ADT/IntEqClasses.h>
-#include <llvm/ADT/MapVector.h>
-#include <llvm/IR/CFG.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 namespace lathe::detail::spirv {
 namespace {
 
 using llvm::BasicBlock;
+using llvm::Instruction;
 using llvm::Value;
 
-/// A barrier, or a return, with the block cut in two just before it.
-struct Stop {
-    BasicBlock* block;
-    BasicBlock* rest;
-    llvm::CallInst* barrier; ///< Null for a return.
-};
+/// Values that are needed at the start of some part, as variables.
+using Carried = std::vector<std::pair<llvm::AllocaInst*, Blocks>>;
 
-/// Stops that become one barrier, because a failed work-item cannot know which of them the others will reach.
-struct Meeting {
-    llvm::SmallVector<Stop> stops;
-    llvm::SmallVector<Escape> escapes;
-};
-
-llvm::SmallVector<Stop> cut_at_stops(llvm::Function& function) {
-    llvm::SmallVector<llvm::Instruction*> places;
-    for (llvm::Instruction& instruction : llvm::instructions(function))
-        if (llvm::isa<llvm::ReturnInst>(instruction) || builtin_of(&instruction) == Builtin::barrier)
-            places.push_back(&instruction);
-    llvm::SmallVector<Stop> stops;
-    for (llvm::Instruction* place : places) {
-        BasicBlock* block = place->getParent();
-        stops.push_back({block, block->splitBasicBlock(place), llvm::dyn_cast<llvm::CallInst>(place)});
+Carried carry_in_variables(llvm::Function& function, const Blocks& parts) {
+    std::vector<std::pair<Instruction*, Blocks>> crossing;
+    for (Instruction& value : llvm::instructions(function)) {
+        if (llvm::isa<llvm::AllocaInst>(value)) continue;
+        Blocks live = live_blocks(value);
+        live.remove_if([&](BasicBlock* block) { return !parts.contains(block); });
+        if (!live.empty()) crossing.emplace_back(&value, std::move(live));
     }
-    return stops;
+    Carried carried;
+    for (auto& [value, live] : crossing)
+        carried.emplace_back(llvm::DemoteRegToStack(*value), std::move(live));
+    return carried;
 }
 
-/// The last meeting, which may be empty, is that of the escapes that can reach no stop.
-std::vector<Meeting> find_meetings(llvm::ArrayRef<Stop> stops, llvm::ArrayRef<Escape> escapes) {
-    Blocks rests;
-    for (const Stop& stop : stops) rests.insert(stop.rest);
-    const auto none = static_cast<unsigned>(stops.size());
-    llvm::DenseMap<BasicBlock*, unsigned> next_stop;
-    for (const Escape& escape : escapes) next_stop[escape.branch->getParent()] = none;
-    llvm::IntEqClasses together(none + 1);
-    for (unsigned number = 0; number < none; ++number) {
-        Blocks before;
-        before.insert(stops[number].block);
-        for (std::size_t i = 0; i < before.size(); ++i) {
-            if (const auto found = next_stop.find(before[i]); found != next_stop.end()) {
-                if (found->second == none) found->second = number;
-                together.join(found->second, number);
-            }
-            if (!rests.contains(before[i])) before.insert_range(llvm::predecessors(before[i]));
-        }
-    }
-    together.compress();
-    std::vector<Meeting> meetings(together.getNumClasses());
-    for (unsigned number = 0; number < none; ++number)
-        meetings[together[number]].stops.push_back(stops[number]);
-    for (const Escape& escape : escapes)
-        meetings[together[next_stop[escape.branch->getParent()]]].escapes.push_back(escape);
-    return meetings;
-}
-
-/// Intel's CPU runtime can lose a ballot that meets `undef` in a phi, and loads early through a pointer that
-/// may be null.
-llvm::Constant* filler(llvm::Type* type) {
-    return type->isPointerTy() ? llvm::UndefValue::get(type) : llvm::Constant::getNullValue(type);
-}
-
-class Vote {
+class Rounds {
 public:
-    explicit Vote(Entry& entry)
-        : entry_{entry}, b_{&entry.function->getEntryBlock(),
-                            entry.function->getEntryBlock().getFirstNonPHIOrDbgOrAlloca()} {
+    /// `failed` is the block that ends when a fault is on record.
+    Rounds(Entry& entry, BasicBlock* failed)
+        : entry_{entry}, function_{*entry.function}, failed_{failed}, b_{*entry.context} {}
+
+    void build() {
+        cut_into_parts();
+        carried_ = carry_in_variables(function_, parts_);
+        prepare_vote();
+        arrive_from_all();
+        choose_part();
+        vote();
+        // `fix-irreducible` can take a phi's value from an edge that it leaves in place, so it is shown no
+        // phis.
+        run_passes(*entry_.module, nullptr, "function(reg2mem,fix-irreducible,mem2reg)");
+    }
+
+private:
+    BasicBlock* new_block(const char* name) { return BasicBlock::Create(*entry_.context, name, &function_); }
+
+    void cut_into_parts() {
+        BasicBlock& first = function_.getEntryBlock();
+        parts_.insert(first.splitBasicBlock(first.getFirstNonPHIOrDbgOrAlloca()));
+        for (llvm::CallInst* barrier : builtin_calls(function_, Builtin::barrier)) {
+            parts_.insert(barrier->getParent()->splitBasicBlock(barrier));
+            barrier->eraseFromParent();
+        }
+        for (BasicBlock& block : function_)
+            if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) ends_.push_back(&block);
+    }
+
+    void prepare_vote() {
         llvm::Type* word = b_.getInt32Ty();
-        failed_in_ = new llvm::GlobalVariable(*entry.module, word, false, llvm::GlobalValue::InternalLinkage,
+        failed_in_ = new llvm::GlobalVariable(*entry_.module, word, false, llvm::GlobalValue::InternalLinkage,
                                               llvm::UndefValue::get(word), "failed_in", nullptr,
                                               llvm::GlobalValue::NotThreadLocal, shared_space);
         failed_in_->setAlignment(llvm::Align(4));
+        head_ = new_block("round");
+        latch_ = new_block("vote");
+        b_.SetInsertPoint(function_.getEntryBlock().getTerminator());
         round_ = b_.CreateAlloca(word);
+        next_ = b_.CreateAlloca(word);
         b_.CreateStore(b_.getInt32(1), round_);
         b_.CreateStore(b_.getInt32(0), failed_in_);
         call_builtin(b_, Builtin::barrier, b_.getInt32(0));
     }
 
-    /// Variables are cleared where they are not live, so that no value is carried round for nothing.
-    void hold(const Meeting& meeting, BasicBlock* failed, llvm::ArrayRef<llvm::AllocaInst*> variables,
-              llvm::function_ref<bool(llvm::AllocaInst*, const Stop&)> is_live) {
-        auto* vote = BasicBlock::Create(*entry_.context, "vote", entry_.function);
-        llvm::PHINode* origin = llvm::PHINode::Create(b_.getInt32Ty(), meeting.stops.size() + 1, "", vote);
-        const auto arrive = [&](const Stop* stop, std::size_t number) {
-            for (llvm::AllocaInst* variable : variables)
-                if (!stop || !is_live(variable, *stop))
-                    b_.CreateStore(filler(variable->getAllocatedType()), variable);
-            origin->addIncoming(b_.getInt32(number), b_.GetInsertBlock());
-            b_.CreateBr(vote);
-        };
-        b_.SetInsertPoint(failed);
-        b_.CreateStore(b_.CreateLoad(b_.getInt32Ty(), round_), failed_in_);
-        arrive(nullptr, 0);
-        for (const auto& [number, stop] : llvm::enumerate(meeting.stops)) {
-            stop.block->getTerminator()->eraseFromParent();
-            if (stop.barrier) stop.barrier->eraseFromParent();
-            b_.SetInsertPoint(stop.block);
-            arrive(&stop, number);
-        }
+    /// Variables are cleared where they are not needed, so that no value is carried round for nothing.
+    void arrive(BasicBlock* from, std::size_t part, BasicBlock* to) {
+        from->getTerminator()->eraseFromParent();
+        b_.SetInsertPoint(from);
+        for (const auto& [variable, live] : carried_)
+            if (part == parts_.size() || !live.contains(parts_[part]))
+                b_.CreateStore(filler(variable->getAllocatedType()), variable);
+        b_.CreateStore(b_.getInt32(part), next_);
+        b_.CreateBr(to);
+    }
 
-        // Rounds alternate between 1 and 2, so a slow work-item ignores a fast one's failure in the next.
-        b_.SetInsertPoint(vote);
+    void arrive_from_all() {
+        b_.SetInsertPoint(failed_->getTerminator());
+        b_.CreateStore(b_.CreateLoad(b_.getInt32Ty(), round_), failed_in_);
+        for (const auto& [number, part] : llvm::enumerate(parts_))
+            arrive(part->getSinglePredecessor(), number, number == 0 ? head_ : latch_);
+        for (BasicBlock* end : ends_) arrive(end, parts_.size(), latch_);
+    }
+
+    void choose_part() {
+        b_.SetInsertPoint(head_);
+        Value* next = b_.CreateLoad(b_.getInt32Ty(), next_);
+        for (std::size_t number = 1; number < parts_.size(); ++number) {
+            BasicBlock* other = new_block("");
+            b_.CreateCondBr(b_.CreateICmpEQ(next, b_.getInt32(number)), parts_[number], other);
+            b_.SetInsertPoint(other);
+        }
+        b_.CreateBr(parts_[0]);
+    }
+
+    /// Rounds alternate between 1 and 2, so a slow work-item ignores a fast one's failure in the next.
+    void vote() {
+        BasicBlock* end = new_block("end");
+        llvm::ReturnInst::Create(*entry_.context, end);
+        b_.SetInsertPoint(latch_);
         call_builtin(b_, Builtin::barrier, b_.getInt32(0));
         Value* round = b_.CreateLoad(b_.getInt32Ty(), round_);
         b_.CreateStore(b_.CreateXor(round, 3), round_);
-        auto* end = BasicBlock::Create(*entry_.context, "end", entry_.function);
-        llvm::ReturnInst::Create(*entry_.context, end);
-        const auto branch = [&](Value* taken, BasicBlock* to) {
-            auto* next = BasicBlock::Create(*entry_.context, "", entry_.function);
-            b_.CreateCondBr(taken, to, next);
-            b_.SetInsertPoint(next);
-        };
-        branch(b_.CreateICmpEQ(b_.CreateLoad(b_.getInt32Ty(), failed_in_), round), end);
-        for (std::size_t number = 1; number < meeting.stops.size(); ++number)
-            branch(b_.CreateICmpEQ(origin, b_.getInt32(number)), meeting.stops[number].rest);
-        b_.CreateBr(meeting.stops.front().rest);
+        Value* has_failed = b_.CreateICmpEQ(b_.CreateLoad(b_.getInt32Ty(), failed_in_), round);
+        Value* is_done = b_.CreateICmpEQ(b_.CreateLoad(b_.getInt32Ty(), next_), b_.getInt32(parts_.size()));
+        b_.CreateCondBr(b_.CreateOr(has_failed, is_done), end, head_);
     }
 
-private:
     Entry& entry_;
+    llvm::Function& function_;
+    BasicBlock* failed_;
     llvm::IRBuilder<> b_;
-    llvm::GlobalVariable* failed_in_;
-    Value* round_;
+    Blocks parts_; ///< The first block of each.
+    llvm::SmallVector<BasicBlock*> ends_;
+    Carried carried_;
+    BasicBlock* head_ = nullptr;
+    BasicBlock* latch_ = nullptr;
+    llvm::GlobalVariable* failed_in_ = nullptr;
+    Value* round_ = nullptr;
+    Value* next_ = nullptr;
 };
+
+void join_latches(llvm::Function& function) {
+    llvm::DominatorTree dominators(function);
+    llvm::LoopInfo loops(dominators);
+    for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
+        llvm::SmallVector<BasicBlock*> latches;
+        loop->getLoopLatches(latches);
+        if (latches.size() > 1)
+            llvm::SplitBlockPredecessors(loop->getHeader(), latches, ".latch", &dominators, &loops);
+    }
+}
 
 } // namespace
 
 void lower_failures(Entry& entry) {
-    llvm::Function& function = *entry.function;
+    const Features& features = entry.kernel.signature.features;
     const llvm::SmallVector<Escape> escapes = lower_checks(entry);
-    narrow_indices(entry);
-    if (escapes.empty()) return;
-    const llvm::SmallVector<Stop> stops = cut_at_stops(function);
-    std::vector<std::pair<Meeting, BasicBlock*>> votes;
-    for (Meeting& meeting : find_meetings(stops, escapes)) {
-        if (meeting.escapes.empty()) continue;
-        BasicBlock* failed = join_escapes(entry, meeting.escapes);
+    if (!escapes.empty()) {
+        BasicBlock* failed =
+            join_escapes(entry, escapes, features.subgroups ? Claim::before_others_go_on : Claim::whenever);
         llvm::ReturnInst::Create(*entry.context, failed);
-        if (llvm::any_of(meeting.stops, [](const Stop& stop) { return stop.barrier; }))
-            votes.emplace_back(std::move(meeting), failed);
+        if (!builtin_calls(*entry.function, Builtin::barrier).empty()) Rounds(entry, failed).build();
     }
-    if (votes.empty()) return;
-
-    // The new edges bypass definitions, so what lives across a vote goes through a variable.
-    Blocks resumed;
-    for (const auto& [meeting, failed] : votes)
-        for (const Stop& stop : meeting.stops) resumed.insert(stop.rest);
-    std::vector<std::pair<llvm::Instruction*, Blocks>> crossing;
-    for (llvm::Instruction& value : llvm::instructions(function)) {
-        if (llvm::isa<llvm::AllocaInst>(value)) continue;
-        Blocks live = live_blocks(value);
-        live.remove_if([&](BasicBlock* block) { return !resumed.contains(block); });
-        if (!live.empty()) crossing.emplace_back(&value, std::move(live));
-    }
-    llvm::SmallVector<llvm::AllocaInst*> variables;
-    llvm::DenseMap<llvm::AllocaInst*, Blocks> live_at;
-    for (auto& [value, live] : crossing)
-        live_at[variables.emplace_back(llvm::DemoteRegToStack(*value))] = std::move(live);
-
-    Vote vote(entry);
-    for (const auto& [meeting, failed] : votes) {
-        failed->getTerminator()->eraseFromParent();
-        vote.hold(meeting, failed, variables, [&](llvm::AllocaInst* variable, const Stop& stop) {
-            return live_at[variable].contains(stop.rest);
-        });
-    }
-    // `fix-irreducible` can take a phi's value from an edge that it leaves in place, so it is shown no phis.
-    run_passes(*entry.module, nullptr, "function(reg2mem,fix-irreducible,mem2reg)");
+    if (features.barriers) join_latches(*entry.function);
 }
 
 } // namespace lathe::detail::spirv

@@ -3,6 +3,8 @@
 
 #include <lathe/error.hpp>
 
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
@@ -37,6 +39,20 @@ bool is_legal(const llvm::Instruction& instruction) {
     return call ? llvm::is_contained(legal, call->getIntrinsicID()) : !builtin_of(&instruction);
 }
 
+/// Intel's compiler makes a loop of each latch, and work-items that take different ones no longer meet at a
+/// barrier.
+void require_single_latches(llvm::Function& function) {
+    const llvm::Function* barrier = function.getParent()->getFunction("_Z7barrierj");
+    if (!barrier) return;
+    const llvm::LoopInfo loops{llvm::DominatorTree(function)};
+    for (const llvm::User* call : barrier->users())
+        for (const llvm::Loop* loop = loops.getLoopFor(llvm::cast<llvm::Instruction>(call)->getParent());
+             loop; loop = loop->getParentLoop())
+            if (!loop->getLoopLatch())
+                throw CompileError(
+                    "internal error: a loop with a barrier has several latches, and could hang an Intel GPU");
+}
+
 /// `value` with zeros above it, in a wider type. It makes no `zext` of a `trunc`.
 llvm::Value* zero_extend(llvm::IRBuilderBase& b, llvm::Value* value, llvm::Type* type) {
     auto* narrowed = llvm::dyn_cast<llvm::TruncInst>(value);
@@ -61,6 +77,7 @@ void mask_truncations(Entry& entry) {
 }
 
 void require_legal(const Entry& entry) {
+    require_single_latches(*entry.function);
     for (const llvm::Instruction& instruction : llvm::instructions(*entry.function)) {
         if (is_legal(instruction)) continue;
         std::string message = "internal error: SPIR-V cannot express";

@@ -5,8 +5,7 @@
 
 namespace lathe::detail::spirv {
 
-/// Lowers checks, and narrows indices. Every work-item of a group must reach each barrier, so one that fails
-/// goes straight to the next, and there the whole group ends.
+/// Lowers checks, in such a way that every work-item of a group still reaches each barrier.
 void lower_failures(Entry& entry);
 
 /// PoCL has two ways to compile barriers, and the one that it prefers gets some kernels wrong, even some with

@@ -1,5 +1,6 @@
 // The SPIR-V target's pipeline.
 #include "compile/passes.hpp"
+#include "compile/positions.hpp"
 #include "compile/regions.hpp"
 #include "compile/simplify.hpp"
 #include "ir/bitcode.hpp"
@@ -49,7 +50,8 @@ public:
         Entry entry = specialise(
             kernel, variant, {TargetKind::spirv, spirv::triple, subgroup, subgroup == device_.dpas_lanes});
         llvm::StripDebugInfo(*entry.module);
-        simplify(entry, nullptr);
+        end_surplus_work_items(entry);
+        simplify(entry, nullptr, Unrolling::constant);
         std::vector<std::string> needs = require_types(entry);
         if (kernel.signature.features.subgroups) needs.push_back(fmt::format("subgroups of {}", subgroup));
         if (kernel.signature.features.barriers && !device_.is_pocl) needs.emplace_back(any_barriers);
@@ -68,14 +70,17 @@ public:
         spirv::mask_truncations(entry);
         verify(*entry.module, "lowering for SPIR-V");
         spirv::require_legal(entry);
+        const CodeTraits traits{.flat_groups = flat, .reports = entry.uses_status()};
         return {entry_name(kernel.signature),
                 spirv::translate(to_bitcode(*entry.module)),
                 keep_llvm_ir ? to_text(*entry.module) : "",
                 std::move(entry.arguments),
-                flat,
+                traits,
                 {},
                 std::move(needs),
-                uses_dpas};
+                uses_dpas,
+                {},
+                std::move(entry.checks)};
     }
 
     [[nodiscard]] std::string triple() const override { return spirv::triple; }

@@ -1,0 +1,15 @@
+// The part of a kernel that decides which collectives a work-item reaches.
+#pragma once
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/Function.h>
+
+namespace lathe::detail {
+
+using Skeleton = llvm::SetVector<llvm::Instruction*>;
+
+/// The branches on which any collective depends, and all that they compute from. A collective is in it only
+/// if its result is needed for that.
+Skeleton skeleton_of(llvm::Function& function);
+
+} // namespace lathe::detail
