@@ -21,18 +21,28 @@ struct Compiled {
     int lanes;
     int instructions = 0;
     int spill_bytes;
-    int private_bytes; ///< Of each thread's arrays that did not get into registers.
 };
 
-/// The compiler may try several widths, and dumps each one that it finishes. It keeps the last.
+/// The compiler tries again after a spill, and the driver compiles kernels of its own, for copies. Each
+/// attempt is dumped, so this finds the kernel whose bytes went into a program.
+std::string chosen_listing(const std::string& folder) {
+    std::string programs;
+    for (const std::string& path : files_ending(folder, ".progbin")) programs += test::read_file(path);
+    for (const std::string& path : files_ending(folder, ".asm")) {
+        const std::string isa = test::read_file(path);
+        if (!isa.starts_with("//.kernel lathe_k\n") && !isa.starts_with("//.kernel k\n")) continue;
+        const std::string bytes = test::read_file(std::filesystem::path(path).replace_extension("dat"));
+        if (!bytes.empty() && programs.find(bytes) != std::string::npos) return path;
+    }
+    throw std::runtime_error("Intel's compiler dumped no code");
+}
+
 Compiled read_dump(const Entry& entry, const std::string& side, const std::string& folder) {
-    const std::vector<std::string> paths = files_ending(folder, ".asm");
-    if (paths.empty()) throw std::runtime_error("Intel's compiler dumped no code for " + side);
-    const std::string isa = test::read_file(paths.back());
+    const std::string path = chosen_listing(folder);
+    const std::string isa = test::read_file(path);
     keep(entry.name, side + ".asm", isa);
-    Compiled made{.lanes = number_in(paths.back(), R"(_simd(\d+)_)"),
-                  .spill_bytes = number_in(isa, R"(//\.spill size (\d+))"),
-                  .private_bytes = number_in(isa, R"(//\.private memory size (\d+))")};
+    Compiled made{.lanes = number_in(path, R"(_simd(\d+)_)"),
+                  .spill_bytes = number_in(isa, R"(//\.spill size (\d+))")};
     made.listing = read_intel_isa(isa, made.lanes);
     for (const Instruction& instruction : made.listing) made.instructions += instruction.cost;
     made.hot = hot_path(made.listing, entry.work);
@@ -45,7 +55,8 @@ Compiled read_dump(const Entry& entry, const std::string& side, const std::strin
 Compiled compile_launch(const Entry& entry, const Race& race, const std::string& family) {
     const char* folder = std::getenv("IGC_DumpToCustomDir");
     if (!folder) throw std::runtime_error("IGC_DumpToCustomDir is not set; run scripts/scoreboard");
-    for (const std::string& path : files_ending(folder, ".asm")) std::filesystem::remove(path);
+    for (const char* ending : {".asm", ".progbin"})
+        for (const std::string& path : files_ending(folder, ending)) std::filesystem::remove(path);
     const test::TemporaryFile dump;
     const test::Setting dumping("LATHE_DUMP", dump.folder());
     const test::Setting specialising("LATHE_SPECIALISE", "0");
@@ -57,7 +68,7 @@ Compiled compile_launch(const Entry& entry, const Race& race, const std::string&
 }
 
 Compiled compile_twin(const Entry& entry, const Race& race, const std::string& family) {
-    const test::TemporaryFile source(opencl_source(race.twin));
+    const test::TemporaryFile source(opencl_source(race.twin.with_constant_sizes()));
     const test::Setting dumping("IGC_DumpToCustomDir", source.folder());
     run_judge("OCLOC",
               {"compile", "-q", "-file", source.path(), "-device", family, "-out_dir", source.folder(),
@@ -81,9 +92,7 @@ Figures compare(const Entry& entry, const std::string& family) {
             {"CL's whole", 1.0 * theirs.instructions},
             {"whole ×", 1.0 * ours.instructions / theirs.instructions, Better::less},
             {"spill bytes", 1.0 * ours.spill_bytes},
-            {"CL's spills", 1.0 * theirs.spill_bytes},
-            {"private bytes", 1.0 * ours.private_bytes},
-            {"CL's private", 1.0 * theirs.private_bytes}};
+            {"CL's spills", 1.0 * theirs.spill_bytes}};
 }
 
 } // namespace

@@ -10,6 +10,10 @@ const lathe::Device& lathe::bench::device() {
     return chosen;
 }
 
+bool lathe::bench::device_runs_kernels() {
+    return device().info().name != "null driver" && !std::getenv("ProductFamilyOverride");
+}
+
 int main(int argc, char** argv) try {
     using namespace lathe::bench;
     if (argc == 2 && argv[1] == std::string_view("--device"))
@@ -21,6 +25,7 @@ int main(int argc, char** argv) try {
     const lathe::DeviceInfo& info = device().info();
     fmt::print("{}: {}, {} units, {}. A peer's column is its time divided by Lathe's.\n", info.id, info.name,
                info.units, info.driver);
+    std::fflush(stdout);
     // The scoreboard runs this once for each device, and says which set of kernels it wants.
     const char* set = std::getenv("LATHE_SCOREBOARD");
     const bool held_out = set && set == std::string_view("held out");
@@ -38,7 +43,10 @@ int main(int argc, char** argv) try {
         add_latency_rows();
         add_runtime_rows();
     }
-    return run_rows() ? 0 : 1;
+    const int status = run_rows() ? 0 : 1;
+    // With no hardware, the wait that closes a device would report whatever garbage it read.
+    if (!device_runs_kernels()) std::_Exit(status);
+    return status;
 } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

@@ -1,5 +1,6 @@
 // What needs NVIDIA's compilers but no GPU. It runs on the driver in null_driver.cpp, which does nothing.
 #include "entries.hpp"
+#include "listings/files.hpp"
 #include "null_driver/last_launch.hpp"
 #include "peers/library.hpp"
 #include "report.hpp"
@@ -9,24 +10,6 @@
 
 namespace lathe::bench {
 namespace {
-
-/// NVIDIA's library form of what a driver does to PTX. With one input and no `-rdc`, it assembles a whole
-/// program.
-std::string to_cubin(const std::string& ptx) {
-    constexpr const char* library = "libnvJitLink.so";
-    constexpr int ptx_input = 2;
-    const char* options[] = {"-arch=sm_90", "-no-cache"};
-    void* link = nullptr;
-    call(library, "nvJitLinkCreate", &link, 2U, +options);
-    call(library, "nvJitLinkAddData", link, ptx_input, ptx.c_str(), ptx.size() + 1, "k");
-    call(library, "nvJitLinkComplete", link);
-    std::size_t size = 0;
-    call(library, "nvJitLinkGetLinkedCubinSize", link, &size);
-    std::string cubin(size, 0);
-    call(library, "nvJitLinkGetLinkedCubin", link, cubin.data());
-    call(library, "nvJitLinkDestroy", &link);
-    return cubin;
-}
 
 double cached_microseconds(const std::string& name) {
     const test::TemporaryFile folder;
@@ -45,16 +28,28 @@ Figures compile_times(const Entry& entry) {
     const Race race = entry.prepare(entry.sizes.front());
     const std::function<void()> launch = race.trace({});
     launch();
-    const std::string ptx = *last_launch().ptx;
-    const std::vector<double> times = best_microseconds({[&] { race.trace({})(); }, [&] {
-        to_cubin(ptx);
-    }, [&] { nvrtc_compile(race.twin, "compute_90"); }, [&] { nvrtc_compile(race.twin, "sm_90"); }});
+    const test::TemporaryFile ptx(last_launch().ptx->c_str());
+    // NVIDIA's library for PTX, nvJitLink, makes relocatable code, so ptxas stands for the driver. The time
+    // that it takes to start as a program is taken off.
+    const std::vector<double> times = best_microseconds({
+        [&] { race.trace({})(); },
+        [&] { run_judge("PTXAS", {"-arch=sm_90", ptx.path(), "-o", ptx.path() + ".cubin"}); },
+        [&] { run_judge("PTXAS", {"--version"}); },
+        [&] { nvrtc_compile(race.twin, "compute_90"); },
+        [&] { nvrtc_compile(race.twin, "sm_90"); },
+    });
+    const double to_ptx = times[0];
+    const double assembly = times[1] - times[2];
+    const double their_ptx = times[3];
+    const double their_cubin = times[4];
     const double cached = cached_microseconds(entry.name);
-    return {{"to PTX, ms", times[0] / 1000},
-            {"to PTX ×", times[2] / times[0]},
-            {"to cubin ×", times[3] / (times[0] + times[1])},
+    return {{"to PTX, ms", to_ptx / 1000},
+            {"to PTX ×", their_ptx / to_ptx},
+            {"assembly, ms", assembly / 1000},
+            {"NVRTC's assembly, ms", (their_cubin - their_ptx) / 1000},
+            {"to cubin ×", their_cubin / (to_ptx + assembly)},
             {"from the cache, ms", cached / 1000},
-            {"from the cache ×", times[3] / cached}};
+            {"from the cache ×", their_cubin / cached}};
 }
 
 /// The host's time for `launch`, less that of the driver's own call.

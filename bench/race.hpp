@@ -10,6 +10,9 @@ namespace lathe::bench {
 
 const Device& device();
 
+/// False on a driver with no hardware, which compiles and takes launches. What is read from one is garbage.
+bool device_runs_kernels();
+
 struct Race {
     /// Traces the kernel afresh, and gives a function that launches it.
     std::function<std::function<void()>(const Options&)> trace;
@@ -61,6 +64,7 @@ Buffer<T, sizeof...(E)> filled(F f, E... extents) {
         state = state * 6364136223846793005U + 1442695040888963407U;
         values[i] = static_cast<T>(f(i, static_cast<double>(state >> 40) / (1 << 24)));
     }
+    if (!device_runs_kernels()) return {device(), {extents...}};
     return {device(), {extents...}, values};
 }
 
@@ -77,6 +81,7 @@ Buffer<T, sizeof...(E)> zeros(E... extents) {
 template <std::movable T>
 TwinArgument twin_argument(const T& argument) {
     if constexpr (detail::DeviceMemory<T>) {
+        if (!device_runs_kernels()) return {TwinArgument::Kind::buffer, {}};
         return {TwinArgument::Kind::buffer, argument.template as<std::uint8_t>().to_vector()};
     } else {
         const auto bytes = std::bit_cast<std::array<std::uint8_t, sizeof(T)>>(argument);

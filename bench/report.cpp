@@ -9,8 +9,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <map>
+#include <mutex>
 #include <numeric>
+#include <semaphore.h>
 #include <thread>
 #include <utility>
 
@@ -23,6 +26,7 @@ struct Row {
     std::string remarks;
 };
 
+std::mutex finished_mutex;
 std::vector<Row> finished;
 std::string remarks;
 bool all_right = true;
@@ -80,6 +84,21 @@ void print_table() {
     finished.clear();
 }
 
+/// At a time limit, the rows that are finished still get printed, even if the present one hangs. A signal
+/// handler may not print, so it wakes a thread.
+void print_when_stopped() {
+    static sem_t stopped;
+    sem_init(&stopped, 0, 0);
+    std::thread([] {
+        while (sem_wait(&stopped) != 0) {
+        }
+        finished_mutex.lock();
+        print_table();
+        std::_Exit(128 + SIGTERM);
+    }).detach();
+    std::signal(SIGTERM, [](int) { sem_post(&stopped); });
+}
+
 /// Google Benchmark's own table has no room for ratios. Its --benchmark_out file still gets every figure.
 class Silent final : public benchmark::BenchmarkReporter {
     bool ReportContext(const Context&) override { return true; }
@@ -91,7 +110,8 @@ class Silent final : public benchmark::BenchmarkReporter {
 void add_row(const std::string& table, const std::string& name, const std::function<Figures()>& measure,
              const std::string& subset) {
     benchmark::RegisterBenchmark((table + '/' + name).c_str(), [=](benchmark::State& state) {
-        if (!finished.empty() && finished.back().table != table) print_table();
+        if (const std::lock_guard guard(finished_mutex); !finished.empty() && finished.back().table != table)
+            print_table();
         Row row{table, name, subset};
         for ([[maybe_unused]] auto once : state) {
             try {
@@ -105,6 +125,7 @@ void add_row(const std::string& table, const std::string& name, const std::funct
         }
         row.remarks = std::exchange(remarks, {});
         for (const Figure& figure : row.figures) state.counters[figure.column] = figure.value;
+        const std::lock_guard guard(finished_mutex);
         finished.push_back(std::move(row));
     })->Iterations(1);
 }
@@ -137,8 +158,10 @@ void require_agreement(const std::string& peer, const std::vector<double>& ours,
 }
 
 bool run_rows() {
+    print_when_stopped();
     Silent reporter;
     const std::size_t chosen = benchmark::RunSpecifiedBenchmarks(&reporter);
+    const std::lock_guard guard(finished_mutex);
     print_table();
     return all_right && chosen > 0;
 }

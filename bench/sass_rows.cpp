@@ -88,7 +88,8 @@ Figures compare(const Entry& entry) {
     const Race race = entry.prepare(entry.sizes.back());
     const auto [x, y, z] = race.twin.groups_of();
     const Assembled theirs =
-        assemble(entry, "nvrtc", {nvrtc_compile(race.twin, "compute_90"), static_cast<int>(x * y * z)});
+        assemble(entry, "nvrtc",
+                 {nvrtc_compile(race.twin.with_constant_sizes(), "compute_90"), static_cast<int>(x * y * z)});
     const Assembled ours = assemble_launch(entry, race, "lathe", "0");
     const Assembled sized = assemble_launch(entry, race, "lathe-now", "now");
     if (ours.hot.is_loop != theirs.hot.is_loop)

@@ -36,6 +36,12 @@ struct TwinJob {
 
     [[nodiscard]] bool is_portable() const { return mentions("KERNEL("); }
     [[nodiscard]] bool mentions(const char* word) const { return source.find(word) != std::string::npos; }
+    /// Lengths of code compare only if both sides know the sizes that Lathe's kernel takes as a `Constant`.
+    [[nodiscard]] TwinJob with_constant_sizes() const {
+        TwinJob job = *this;
+        job.source.insert(0, "#define CONSTANT_SIZES\n");
+        return job;
+    }
     /// A good group, which for a `Range` may not divide the size.
     [[nodiscard]] std::array<std::size_t, 3> groups_of() const {
         return group_size[0] ? group_size

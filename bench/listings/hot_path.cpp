@@ -108,7 +108,7 @@ private:
         std::optional<Place> next;
         int reports = 0;
         int work = 0;
-        int calls = 0;
+        int slow_paths = 0;
         int length = 0;
     };
 
@@ -117,21 +117,20 @@ private:
         return rest ? rest->next : std::nullopt;
     }
 
-    /// Whether `body` accesses memory and then comes to where `jump` goes at once.
-    [[nodiscard]] bool is_jumped_over(const Rest& body, const Rest& jump) const {
-        bool accesses = false;
-        std::optional<Place> place = body.next;
-        for (; place && place != jump.next; place = after(*place))
-            accesses |= listing_[*place].accesses_memory;
-        return accesses && place;
+    /// Whether `side` accesses memory before it meets `other`.
+    [[nodiscard]] bool accesses_apart(const Rest& side, const Rest& other) const {
+        std::set<Place> shared;
+        for (std::optional<Place> place = other.next; place; place = after(*place)) shared.insert(*place);
+        for (std::optional<Place> place = side.next; place && !shared.contains(*place); place = after(*place))
+            if (listing_[*place].accesses_memory) return true;
+        return false;
     }
 
     [[nodiscard]] bool is_better(const Rest& a, const Rest& b) const {
         if (a.reports != b.reports) return a.reports < b.reports;
         if (a.work != b.work) return a.work > b.work;
-        if (is_jumped_over(a, b)) return true;
-        if (is_jumped_over(b, a)) return false;
-        return std::pair{a.calls, a.length} < std::pair{b.calls, b.length};
+        if (const bool accesses = accesses_apart(a, b); accesses != accesses_apart(b, a)) return accesses;
+        return std::pair{a.slow_paths, a.length} < std::pair{b.slow_paths, b.length};
     }
 
     std::optional<Rest> rest_from(Place place) {
@@ -149,7 +148,7 @@ private:
             const auto work = instruction.work.find(unit_);
             if (work != instruction.work.end() && !inner_.contains(place)) best->work += work->second;
             best->reports += instruction.reports;
-            best->calls += instruction.calls;
+            best->slow_paths += instruction.is_slow_path;
             best->length += instruction.cost;
         }
         known_[place] = best;

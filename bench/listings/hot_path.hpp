@@ -7,10 +7,9 @@
 // A path is one trip round a loop, or runs from the kernel's start to its end. At each branch it takes:
 //   1. the side that does not report a failed check;
 //   2. the side that does more work, which passes guards and leaves out early exits;
-//   3. the body of an `if` that accesses memory, in preference to the jump over it;
-//   4. the side with fewer calls, and then the shorter, which leaves out a division's slow path and the
-//   scalar
-//      tail beside a vector access.
+//   3. the side that accesses memory, if the other does not, which enters a guarded load;
+//   4. the side with no call, and then the shorter, which leaves out a division's slow path and the
+//      scalar tail beside a vector access.
 //
 // The hot path is the one that holds the most work, so an unrolled loop wins over its remainder. Work in an
 // inner loop belongs to that loop alone. A kernel whose work is in a run-time loop offers only its loops,

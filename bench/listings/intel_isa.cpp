@@ -2,7 +2,9 @@
 // message.
 #include "listings/listing.hpp"
 
+#include <algorithm>
 #include <regex>
+#include <span>
 #include <sstream>
 
 namespace lathe::bench {
@@ -29,26 +31,42 @@ void classify_access(Instruction& made, const std::string& opcode, int lanes) {
 /// dg2's older messages. A descriptor that ends in FE names shared memory.
 void classify_message(Instruction& made, int lanes) {
     static const std::regex shared(R"(0x[0-9A-F]{6}FE\b)");
-    static const std::regex channels(R"(write with ([xyzw]+))");
-    static const std::regex scattered(R"((byte|dword|qword) scatter\w* write(?: (\d+)b)?(?: x(\d+))?)");
+    static const std::regex bytes(R"(byte scattering write (\d+)b)");
+    static const std::regex payload(R"(wr:\d+h?\+(\d+),.* write)");
+    constexpr int register_bytes = 32;
     const std::string& text = made.text;
     std::smatch match;
     made.accesses_memory = true;
     if (holds(text, "atomic")) {
         made.retries = holds(text, "compare");
-        made.reports = !made.retries && (holds(text, " mov") || holds(text, "exchange"));
+        made.reports = !made.retries && holds(text, "store");
         if (!made.reports) made.work[Unit::atomics] = lanes;
     } else if (std::regex_search(text, shared)) {
         return;
-    } else if (std::regex_search(text, match, channels)) {
-        made.work[Unit::stored_bytes] = lanes * 4 * static_cast<int>(match.length(1));
-    } else if (std::regex_search(text, match, scattered)) {
-        const int bytes = match[2].matched      ? std::stoi(match[2]) / 8
-                          : match[1] == "qword" ? 8
-                          : match[1] == "dword" ? 4
-                                                : 1;
-        made.work[Unit::stored_bytes] = lanes * bytes * (match[3].matched ? std::stoi(match[3]) : 1);
+    } else if (std::regex_search(text, match, bytes)) {
+        made.work[Unit::stored_bytes] = lanes * std::stoi(match[1]) / 8;
+    } else if (std::regex_search(text, match, payload)) {
+        made.work[Unit::stored_bytes] = register_bytes * std::stoi(match[1]);
     }
+}
+
+/// The compiler may merge the paths of checks that fail and hold, so that a report seems to need no claim. It
+/// is then known by its constants, which one lane writes for all.
+bool writes_for_all_lanes(const Instruction& made) {
+    return made.work.contains(Unit::stored_bytes) && made.text.starts_with("(W");
+}
+
+/// The compiler guards each integer division, and gives -1 for a zero divisor in a block that does nothing
+/// else.
+void mark_zero_divisor(std::span<Instruction> block) {
+    static const std::regex result(R"(mov .* -1:w)");
+    const auto gives_result = [](const Instruction& each) { return std::regex_search(each.text, result); };
+    const auto belongs = [&](const Instruction& each) {
+        return each.cost == 0 || gives_result(each) || holds(each.text, "jmpi") || holds(each.text, "goto") ||
+               holds(each.text, "join");
+    };
+    block.front().is_slow_path =
+        std::ranges::any_of(block, gives_result) && std::ranges::all_of(block, belongs);
 }
 
 void classify_arithmetic(Instruction& made, const std::string& opcode, int lanes) {
@@ -94,6 +112,7 @@ Listing read_intel_isa(const std::string& text, int lanes) {
                 classify_message(made, width);
             else
                 classify_arithmetic(made, opcode, width);
+            made.reports |= writes_for_all_lanes(made);
             listing.back().successors = {listing.size()};
             listing.push_back(std::move(made));
         }
@@ -101,6 +120,7 @@ Listing read_intel_isa(const std::string& text, int lanes) {
     for (const auto& [id, start] : starts) {
         std::size_t last = start;
         while (!listing[last].successors.empty()) ++last;
+        mark_zero_divisor(std::span(listing).subspan(start, last + 1 - start));
         const std::string& names = successors[id];
         for (std::sregex_iterator name(names.begin(), names.end(), number), end; name != end; ++name)
             listing[last].successors.push_back(starts.at(std::stoi(name->str())));

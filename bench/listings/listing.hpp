@@ -19,9 +19,9 @@ struct Instruction {
     int first_result = 0;                ///< The first register that a load fills.
     bool may_end = false;
     bool accesses_memory = false;
-    bool calls = false;
-    bool retries = false; ///< It is a compare-and-swap, whose loop usually runs once.
-    bool reports = false; ///< It is an atomic exchange, with which a failed check claims the status block.
+    bool is_slow_path = false; ///< A call, or the result of a division by zero.
+    bool retries = false;      ///< It is a compare-and-swap, whose loop usually runs once.
+    bool reports = false;      ///< It claims or fills the status block, as a failed check does.
 };
 
 /// The kernel starts at the first.

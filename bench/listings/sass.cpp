@@ -36,7 +36,7 @@ void classify(Instruction& made, const Opcode& opcode, bool predicated) {
     const bool is_plain = !opcode.has("STRONG");
     const bool is_atomic = name.starts_with("ATOM") || name == "RED" || name == "REDG";
     made.cost = name != "NOP";
-    made.calls = name == "CALL";
+    made.is_slow_path = name == "CALL";
     made.reports = is_atomic && opcode.has("EXCH") && !predicated;
     made.retries = is_atomic && (opcode.has("CAS") || opcode.has("CAST"));
     if (is_plain && (name == "LDG" || name == "LD")) made.loaded_bytes = opcode.bytes();
@@ -101,7 +101,7 @@ Listing read_sass(const std::string& text) {
         const bool branches = opcode.name == "BRA";
         const bool is_conditional = predicated || opcode.has("DIV") || std::regex_search(operands, condition);
         if (is_conditional || !(branches || made.may_end)) made.successors.push_back(listing.size() + 1);
-        if ((branches || made.calls) && std::regex_search(operands, match, target))
+        if ((branches || made.is_slow_path) && std::regex_search(operands, match, target))
             jumps[listing.size()] = match[1];
         listing.push_back(std::move(made));
     }
@@ -109,11 +109,11 @@ Listing read_sass(const std::string& text) {
 
     // ptxas also spells a far branch as a call that is predicated, and whose target is a plain label.
     for (const auto& [place, name] : jumps) {
-        listing[place].calls &= !name.starts_with(".L");
-        if (!listing[place].calls) listing[place].successors.push_back(labels.at(name));
+        listing[place].is_slow_path &= !name.starts_with(".L");
+        if (!listing[place].is_slow_path) listing[place].successors.push_back(labels.at(name));
     }
     for (const auto& [place, name] : jumps)
-        if (listing[place].calls) listing[place].cost += shortest_run(listing, labels.at(name));
+        if (listing[place].is_slow_path) listing[place].cost += shortest_run(listing, labels.at(name));
     return listing;
 }
 

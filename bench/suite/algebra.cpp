@@ -29,10 +29,11 @@ Race finite_element(int n) {
         each_node([&](auto i, auto j, auto k) { out(16 * i + 4 * j + k, e) = v(i, j, k); });
     };
     return race(apply, Range{n}, {R"(
-        #define EACH_NODE for (int i = 0; i < 4; ++i) for (int j = 0; j < 4; ++j) for (int l = 0; l < 4; ++l)
+        #define FOUR(i) _Pragma("unroll") for (int i = 0; i < 4; ++i)
+        #define EACH_NODE FOUR(i) FOUR(j) FOUR(l)
         #define CONTRACT(to, from) EACH_NODE { \
             float sum = 0; \
-            for (int m = 0; m < 4; ++m) sum += basis[4 * l + m] * from[i][j][m]; \
+            FOUR(m) sum += basis[4 * l + m] * from[i][j][m]; \
             to[l][i][j] = sum; \
         }
         KERNEL(global float* restrict out, global const float* restrict values, global const float* restrict basis) {
@@ -73,23 +74,22 @@ Race register_tiled_product(int n) {
     };
     return race(product, Grid{{n / 128, n / 128}, {16, 16}},
                 {.text = R"(
+        #define EIGHT(i) _Pragma("unroll") for (int i = 0; i < 8; ++i)
         KERNEL(global float* restrict c, global const float* restrict a, global const float* restrict b, int n) {
             local float from_a[16][128], from_b[16][128];
             float sum[8][8] = {{0}};
             int tx = get_local_id(0), ty = get_local_id(1), left = get_group_id(0) * 128, top = get_group_id(1) * 128;
             for (int start = 0; start < n; start += 16) {
-                for (int i = 0; i < 8; ++i) {
+                EIGHT(i) {
                     from_a[tx][16 * i + ty] = a[(top + 16 * i + ty) * n + start + tx];
                     from_b[ty][16 * i + tx] = b[(start + ty) * n + left + 16 * i + tx];
                 }
                 barrier(CLK_LOCAL_MEM_FENCE);
                 for (int l = 0; l < 16; ++l)
-                    for (int i = 0; i < 8; ++i)
-                        for (int j = 0; j < 8; ++j) sum[i][j] += from_a[l][8 * ty + i] * from_b[l][8 * tx + j];
+                    EIGHT(i) EIGHT(j) sum[i][j] += from_a[l][8 * ty + i] * from_b[l][8 * tx + j];
                 barrier(CLK_LOCAL_MEM_FENCE);
             }
-            for (int i = 0; i < 8; ++i)
-                for (int j = 0; j < 8; ++j) c[(top + 8 * ty + i) * n + left + 8 * tx + j] = sum[i][j];
+            EIGHT(i) EIGHT(j) c[(top + 8 * ty + i) * n + left + 8 * tx + j] = sum[i][j];
         })",
                  .extra = {twin_argument(n)}},
                 zeros<float>(n, n), noise<float>(1, n, n), noise<float>(2, n, n));

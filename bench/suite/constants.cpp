@@ -16,6 +16,9 @@ Race convolution(int n) {
     }, Range{n, n}, {R"(
         KERNEL(global float* restrict out, global const float* restrict image, global const float* restrict weights, int taps) {
             ITEM;
+            #ifdef CONSTANT_SIZES
+            taps = 5;
+            #endif
             float total = 0;
             for (int dy = 0; dy < taps; ++dy)
                 for (int dx = 0; dx < taps; ++dx)
@@ -39,6 +42,9 @@ Race small_products(int count) {
     }, Range{n}, {R"(
         KERNEL(global float* restrict c, global const float* restrict a, global const float* restrict b, int m) {
             ITEM;
+            #ifdef CONSTANT_SIZES
+            m = 4;
+            #endif
             const int column = x % m, first = x - x % (m * m);
             float total = 0;
             for (int k = 0; k < m; ++k) total += a[x - column + k] * b[first + k * m + column];

@@ -63,6 +63,8 @@ Race bvh_walk(int side) {
     std::vector<Node> nodes{{{0, 0, 0, 0}, {1, 1, 1, 0}}};
     std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): the same scene each time
     split(nodes, 0, 15, random);
+    Buffer<Node> scene{device(), nodes.size()};
+    if (device_runs_kernels()) scene.copy_from(nodes);
     return race(trace, Range{side, side},
                 {.text = R"(
         typedef struct __attribute__((aligned(16))) { float x, y, z, w; } Point;
@@ -86,7 +88,7 @@ Race bvh_walk(int side) {
             distance[y * nx + x] = nearest;
         })",
                  .unstable = 2e-4},
-                zeros<float>(side, side), Buffer<Node>{device(), nodes}, 0.7f / static_cast<float>(side));
+                zeros<float>(side, side), std::move(scene), 0.7f / static_cast<float>(side));
 }
 
 } // namespace

@@ -1,12 +1,18 @@
 // lathe-fuzz FIRST_SEED COUNT: compares random kernels on the default device with plain C++.
+//   A kernel that crashes, or takes over LATHE_FUZZ_SECONDS (60), is named, and the run goes on.
 // lathe-fuzz SEED shrink: cuts a wrong kernel down, and leaves its code in the folder "shrunk".
 #include "fuzz/program.hpp"
 #include "support/abilities.hpp"
 
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <functional>
 #include <sstream>
@@ -46,10 +52,12 @@ void shrink(std::vector<fuzz::Statement>& block, const std::function<bool()>& st
         for (std::size_t n = 0; n < value.operands.size();) {
             const fuzz::Expression outer = value;
             value = outer.operands[n];
-            if (still_wrong())
+            if (still_wrong()) {
                 n = 0;
-            else
-                value = outer, ++n;
+            } else {
+                value = outer;
+                ++n;
+            }
         }
     }
 }
@@ -62,7 +70,10 @@ fuzz::Abilities abilities_of(const Device& device) {
 int in_child(const std::function<int()>& work) {
     constexpr unsigned seconds = 10;
     const pid_t child = fork();
-    if (child == 0) alarm(seconds), _exit(work());
+    if (child == 0) {
+        alarm(seconds);
+        _exit(work());
+    }
     int status = 0;
     waitpid(child, &status, 0);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
@@ -83,6 +94,76 @@ int shrink_seed(unsigned long long seed) {
     });
 }
 
+/// In memory that a worker shares with the process that watches it, so that it outlives a crash.
+struct Progress {
+    unsigned long long seed; ///< The one that is running, or else the next.
+    bool running = false;
+    int wrong = 0;
+    int faults = 0;
+    char device[64] = {};
+};
+
+/// SIGALRM ends the process after so long. Zero cancels that.
+void set_time_limit(double seconds) {
+    const auto microseconds = static_cast<long>(std::ceil(1e6 * seconds));
+    const itimerval timer{.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+}
+
+/// Runs seeds up to `end`. It stops after a wrong one, which may have left the device unusable.
+void run_seeds(Progress& progress, unsigned long long end, double seconds) {
+    const Device device = default_device();
+    const fuzz::Abilities abilities = abilities_of(device);
+    std::snprintf(progress.device, sizeof progress.device, "%s", device.info().id.c_str());
+    std::string problem;
+    while (progress.seed < end && problem.empty()) {
+        std::fprintf(stderr, "\r%llu ", progress.seed);
+        progress.running = true;
+        set_time_limit(seconds);
+        problem = disagreement(fuzz::generate(progress.seed, abilities), device, progress.faults);
+        set_time_limit(0);
+        progress.running = false;
+        ++progress.seed;
+    }
+    if (problem.empty()) return;
+    std::fprintf(stderr, "is wrong: %s\n", problem.c_str());
+    ++progress.wrong;
+}
+
+/// Only workers open the device. When one dies in a kernel, the next starts from the seed after it.
+int watch_seeds(unsigned long long first, unsigned long long count) {
+    const char* limit = std::getenv("LATHE_FUZZ_SECONDS");
+    const double seconds = limit ? std::stod(limit) : 60;
+    void* shared = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) throw std::bad_alloc();
+    Progress& progress = *new (shared) Progress{first};
+    while (progress.seed < first + count) {
+        const pid_t worker = fork();
+        if (worker == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            run_seeds(progress, first + count, seconds);
+            return 0;
+        }
+        int status = 0;
+        if (worker < 0 || waitpid(worker, &status, 0) != worker)
+            throw std::runtime_error("cannot start a worker");
+        if (status == 0 && !progress.running) continue;
+        const std::string how = WIFSIGNALED(status) ? "signal " + std::to_string(WTERMSIG(status))
+                                                    : "status " + std::to_string(WEXITSTATUS(status));
+        if (!progress.running) throw std::runtime_error("a worker ended outside any kernel, with " + how);
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+            std::fprintf(stderr, "\r%llu did not end in %g s\n", progress.seed, seconds);
+        else
+            std::fprintf(stderr, "\r%llu crashed, with %s\n", progress.seed, how.c_str());
+        progress.running = false;
+        ++progress.wrong;
+        ++progress.seed;
+    }
+    std::printf("\n%s: %llu kernels, %d of them meant to fail a check, %d wrong\n", progress.device, count,
+                progress.faults, progress.wrong);
+    return progress.wrong > 0;
+}
+
 } // namespace
 
 int main(int argc, char** argv) try {
@@ -90,22 +171,7 @@ int main(int argc, char** argv) try {
         throw std::invalid_argument("usage: lathe-fuzz FIRST_SEED COUNT, or lathe-fuzz SEED shrink");
     const unsigned long long first = std::stoull(argv[1]);
     if (argv[2] == std::string_view("shrink")) return shrink_seed(first);
-    const Device device = default_device();
-    const fuzz::Abilities abilities = abilities_of(device);
-    int wrong = 0;
-    int faults = 0;
-    const unsigned long long count = std::stoull(argv[2]);
-    for (unsigned long long seed = first; seed < first + count; ++seed) {
-        // A crash then leaves its seed on the last line.
-        std::fprintf(stderr, "\r%llu ", seed);
-        const std::string problem = disagreement(fuzz::generate(seed, abilities), device, faults);
-        if (problem.empty()) continue;
-        std::fprintf(stderr, "is wrong: %s\n", problem.c_str());
-        ++wrong;
-    }
-    std::printf("\n%s: %llu kernels, %d of them meant to fail a check, %d wrong\n", device.info().id.c_str(),
-                count, faults, wrong);
-    return wrong > 0;
+    return watch_seeds(first, std::stoull(argv[2]));
 } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;
