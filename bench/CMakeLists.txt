@@ -12,6 +12,13 @@ set_target_properties(lathe-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 
 add_subdirectory(libraries)
 
+if(COMMAND lathe_test_program)
+    lathe_test_program(lathe-listing-tests tests/hot_path.cpp listings/hot_path.cpp listings/sass.cpp)
+    target_include_directories(lathe-listing-tests PRIVATE .)
+    target_link_libraries(lathe-listing-tests PRIVATE fmt::fmt)
+    lathe_add_test(NAME listings COMMAND lathe-listing-tests)
+endif()
+
 add_library(lathe_null_driver SHARED null_driver/null_driver.cpp null_driver/answers.cpp)
 lathe_set_warnings(lathe_null_driver)
 target_include_directories(lathe_null_driver PRIVATE . ${PROJECT_SOURCE_DIR}/src)

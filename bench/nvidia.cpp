@@ -28,20 +28,25 @@ Figures compile_times(const Entry& entry) {
     const Race race = entry.prepare(entry.sizes.front());
     const std::function<void()> launch = race.trace({});
     launch();
-    const test::TemporaryFile ptx(last_launch().ptx->c_str());
-    // NVIDIA's library for PTX, nvJitLink, makes relocatable code, so ptxas stands for the driver. The time
-    // that it takes to start as a program is taken off.
+    const test::TemporaryFile ours(*last_launch().ptx);
+    const test::TemporaryFile theirs(nvrtc_compile(race.twin, "compute_90"));
+    const auto assemble = [](const test::TemporaryFile& ptx) {
+        run_judge("PTXAS", {"-arch=sm_90", ptx.path(), "-o", ptx.path() + ".cubin"});
+    };
     const std::vector<double> times = best_microseconds({
         [&] { race.trace({})(); },
-        [&] { run_judge("PTXAS", {"-arch=sm_90", ptx.path(), "-o", ptx.path() + ".cubin"}); },
-        [&] { run_judge("PTXAS", {"--version"}); },
         [&] { nvrtc_compile(race.twin, "compute_90"); },
         [&] { nvrtc_compile(race.twin, "sm_90"); },
+        [&] { assemble(ours); },
+        [&] { assemble(theirs); },
     });
     const double to_ptx = times[0];
-    const double assembly = times[1] - times[2];
-    const double their_ptx = times[3];
-    const double their_cubin = times[4];
+    const double their_ptx = times[1];
+    const double their_cubin = times[2];
+    // A driver assembles a whole program in its own process, as NVRTC does. NVIDIA's library for PTX,
+    // nvJitLink, makes only relocatable code, and ptxas pays to start as a program. So Lathe's time is taken
+    // to be NVRTC's own, plus whatever longer ptxas takes over Lathe's PTX than over NVRTC's.
+    const double assembly = (their_cubin - their_ptx) + (times[3] - times[4]);
     const double cached = cached_microseconds(entry.name);
     return {{"to PTX, ms", to_ptx / 1000},
             {"to PTX ×", their_ptx / to_ptx},

@@ -44,7 +44,7 @@ int occupancy(int group_size, int registers, int shared_bytes) {
 }
 
 Assembled assemble(const Entry& entry, const std::string& side, const Launched& launched) {
-    const std::string ptx = launched.ptx.substr(0, launched.ptx.find('\0'));
+    const std::string& ptx = launched.ptx;
     keep(entry.name, side + ".ptx", ptx);
     const test::TemporaryFile file(ptx);
     const std::string cubin = file.path() + ".cubin";

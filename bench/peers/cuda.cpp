@@ -146,6 +146,7 @@ std::string nvrtc_compile(const TwinJob& job, const std::string& architecture) {
     std::string code(size, 0);
     nvrtc(to_cubin ? "nvrtcGetCUBIN" : "nvrtcGetPTX", program, code.data());
     nvrtc("nvrtcDestroyProgram", &program);
+    if (!to_cubin) code.resize(std::strlen(code.c_str()));
     return code;
 }
 
