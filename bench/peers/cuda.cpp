@@ -1,6 +1,6 @@
 // Twins as CUDA C++, through NVRTC and the driver.
 #include "peers/library.hpp"
-#include "twin.hpp"
+#include "race.hpp"
 
 #include <cstring>
 
@@ -41,14 +41,20 @@ public:
         : job_{job}, extents_{static_cast<int>(job.size[0]), static_cast<int>(job.size[1])} {
         constexpr int capability_major = 75;
         constexpr int capability_minor = 76;
+        constexpr unsigned non_blocking = 1;
         int major = 0;
         int minor = 0;
         driver("cuDeviceGetAttribute", &major, capability_major, 0);
         driver("cuDeviceGetAttribute", &minor, capability_minor, 0);
-        const std::string cubin = nvrtc_compile(job, "sm_" + std::to_string(10 * major + minor));
+        // The tests' stand-in for the driver runs PTX, and no cubin.
+        const bool is_stand_in = device().info().name.starts_with("Simulator");
+        const std::string code =
+            nvrtc_compile(job, (is_stand_in ? "compute_" : "sm_") + std::to_string(10 * major + minor));
+        if (is_stand_in && code.find("dp4a") != std::string::npos) throw Skipped("the stand-in lacks dp4a");
         driver("cuDevicePrimaryCtxRetain", &context_, 0);
-        driver("cuCtxSetCurrent", context_);
-        driver("cuModuleLoadData", &module_, cubin.c_str());
+        driver("cuCtxPushCurrent_v2", context_);
+        driver("cuStreamCreate", &stream_, non_blocking);
+        driver("cuModuleLoadDataEx", &module_, code.c_str(), 0U, nullptr, nullptr);
         driver("cuModuleGetFunction", &function_, module_, "k");
         buffers_.reserve(job.arguments.size());
         for (auto& [kind, bytes] : job_.arguments) {
@@ -56,7 +62,7 @@ public:
             if (kind != TwinArgument::Kind::buffer) continue;
             pointers_.back() = &buffers_.emplace_back();
             driver("cuMemAlloc_v2", &buffers_.back(), bytes.size());
-            driver("cuMemcpyHtoD_v2", buffers_.back(), bytes.data(), bytes.size());
+            copy(buffers_.back(), reinterpret_cast<std::uint64_t>(bytes.data()), bytes.size());
         }
         pointers_.insert(pointers_.end(), {&extents_[0], &extents_[1]});
     }
@@ -65,7 +71,8 @@ public:
         try {
             for (const std::uint64_t buffer : buffers_) driver("cuMemFree_v2", buffer);
             driver("cuModuleUnload", module_);
-            driver("cuCtxSetCurrent", nullptr);
+            driver("cuStreamDestroy_v2", stream_);
+            driver("cuCtxPopCurrent_v2", &context_);
             driver("cuDevicePrimaryCtxRelease_v2", 0);
         } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the next call fails too
         }
@@ -78,19 +85,19 @@ public:
         static const auto wait =
             reinterpret_cast<int (*)(void*)>(find_function("libcuda.so.1", "cuStreamSynchronize"));
         launch();
-        if (wait(nullptr)) throw std::runtime_error("the CUDA twin failed");
+        if (wait(stream_)) throw std::runtime_error("the CUDA twin failed");
     }
 
     double device_microseconds(int launches) override {
         void* start = nullptr;
         void* end = nullptr;
-        void* const stream = nullptr;
+
         driver("cuEventCreate", &start, 0U);
         driver("cuEventCreate", &end, 0U);
         launch();
-        driver("cuEventRecord", start, stream);
+        driver("cuEventRecord", start, stream_);
         for (int i = 0; i < launches; ++i) launch();
-        driver("cuEventRecord", end, stream);
+        driver("cuEventRecord", end, stream_);
         driver("cuEventSynchronize", end);
         float milliseconds = 0;
         driver("cuEventElapsedTime", &milliseconds, start, end);
@@ -100,23 +107,29 @@ public:
     }
 
     void read_results(void* to) override {
-        driver("cuMemcpyDtoH_v2", to, buffers_[0], job_.arguments[0].bytes.size());
+        copy(reinterpret_cast<std::uint64_t>(to), buffers_[0], job_.arguments[0].bytes.size());
     }
 
 private:
+    void copy(std::uint64_t to, std::uint64_t from, std::size_t bytes) {
+        driver("cuMemcpyAsync", to, from, bytes, stream_);
+        driver("cuStreamSynchronize", stream_);
+    }
+
     void launch() {
         using Launch = int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
                            void**, void**);
         static const auto start = reinterpret_cast<Launch*>(find_function("libcuda.so.1", "cuLaunchKernel"));
         const auto [x, y, z] = job_.groups_of();
         if (start(function_, job_.group_count(0), job_.group_count(1), job_.group_count(2), x, y, z, 0,
-                  nullptr, pointers_.data(), nullptr))
+                  stream_, pointers_.data(), nullptr))
             throw std::runtime_error("the CUDA twin could not be launched");
     }
 
     TwinJob job_;
     int extents_[2];
     void* context_ = nullptr;
+    void* stream_ = nullptr;
     void* module_ = nullptr;
     void* function_ = nullptr;
     std::vector<std::uint64_t> buffers_;

@@ -219,14 +219,14 @@ Race adam_step(int n) {
 } // namespace
 
 Entries held_out_kernels() {
-    return {{"FIR filter", {500'009}, fir_filter, 1 << 24, loop_of(Unit::multiplications)},
-            {"bilinear warp", {1080}, bilinear_warp, 4096},
-            {"max pooling", {256}, max_pooling, 768},
-            {"embedding bags", {4096}, embedding_bags, 1 << 17, loop_of(Unit::additions)},
-            {"FFT pass", {1 << 21}, fft_pass, 1 << 24},
-            {"back-substitution", {1 << 15}, back_substitution, 1 << 18, loop_of(Unit::stored_bytes)},
-            {"Sobel edges", {1536}, sobel_edges, 6144},
-            {"Adam step", {3'000'017}, adam_step, 1 << 24}};
+    return {{"FIR filter", {1021, 500'009}, fir_filter, 1 << 24, loop_of(Unit::multiplications)},
+            {"bilinear warp", {60, 1080}, bilinear_warp, 4096},
+            {"max pooling", {16, 256}, max_pooling, 768},
+            {"embedding bags", {16, 4096}, embedding_bags, 1 << 17, loop_of(Unit::additions)},
+            {"FFT pass", {4096, 1 << 21}, fft_pass, 1 << 24},
+            {"back-substitution", {256, 1 << 15}, back_substitution, 1 << 18, loop_of(Unit::stored_bytes)},
+            {"Sobel edges", {64, 1536}, sobel_edges, 6144},
+            {"Adam step", {4099, 3'000'017}, adam_step, 1 << 24}};
 }
 
 } // namespace lathe::bench
