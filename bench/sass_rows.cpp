@@ -18,6 +18,7 @@ namespace {
 
 struct Launched {
     std::string ptx;
+    double groups;
     int group_size;
     int shared_bytes = 0;
 };
@@ -30,6 +31,7 @@ struct Assembled {
     int spill_bytes;
     int local_bytes; ///< Spills, and private arrays that did not get into registers.
     int occupancy;
+    double threads;
 };
 
 /// The percentage of an sm_90 multiprocessor's 64 warps that can be resident. Each quarter of it has 16384
@@ -60,6 +62,7 @@ Assembled assemble(const Entry& entry, const std::string& side, const Launched& 
     if (made.registers == 0) throw std::runtime_error("ptxas gave no count of registers: " + log);
     made.occupancy = occupancy(launched.group_size, made.registers,
                                launched.shared_bytes + number_in(log, R"((\d+) bytes smem)"));
+    made.threads = launched.groups * launched.group_size;
     made.hot = hot_path(made.listing, entry.work);
     made.in_flight = loads_in_flight(made.hot);
     keep(entry.name, side + ".sass.hot", made.hot.text());
@@ -81,17 +84,32 @@ Assembled assemble_launch(const Entry& entry, const Race& race, const std::strin
     keep(entry.name, side + ".grid",
          fmt::format("{} groups of {}\n", fmt::join(groups, " x "), fmt::join(size, " x ")));
     return assemble(entry, side,
-                    {*ptx, static_cast<int>(size[0] * size[1] * size[2]), static_cast<int>(shared_bytes)});
+                    {*ptx, 1.0 * groups[0] * groups[1] * groups[2],
+                     static_cast<int>(size[0] * size[1] * size[2]), static_cast<int>(shared_bytes)});
+}
+
+/// Without loops, a path's work times the threads is the launch's work, which is the same on both sides but
+/// for the idle threads of the last groups. If it is not, the wrong path was counted, or the unit does not
+/// suit the kernel.
+void check_same_work(const Assembled& ours, const Assembled& theirs) {
+    if (ours.hot.is_loop || theirs.hot.is_loop || ours.hot.crosses_loop || theirs.hot.crosses_loop) return;
+    const double share = (ours.hot.work * ours.threads) / (theirs.hot.work * theirs.threads);
+    if (share < 0.8 || share > 1.25)
+        remark(fmt::format("SUSPECT: the hot path holds {:.2f} times the work of the twin.", share));
 }
 
 Figures compare(const Entry& entry) {
     const Race race = entry.prepare(entry.sizes.back());
     const auto [x, y, z] = race.twin.groups_of();
-    const Assembled theirs =
-        assemble(entry, "nvrtc",
-                 {nvrtc_compile(race.twin.with_constant_sizes(), "compute_90"), static_cast<int>(x * y * z)});
+    const auto groups =
+        static_cast<double>(race.twin.group_count(0) * race.twin.group_count(1) * race.twin.group_count(2));
+    const Assembled theirs = assemble(
+        entry, "nvrtc",
+        {nvrtc_compile(race.twin.with_constant_sizes(), "compute_90"), groups, static_cast<int>(x * y * z)});
     const Assembled ours = assemble_launch(entry, race, "lathe", "0");
     const Assembled sized = assemble_launch(entry, race, "lathe-now", "now");
+    check_same_work(ours, theirs);
+    check_same_work(sized, theirs);
     if (ours.hot.is_loop != theirs.hot.is_loop)
         remark(fmt::format("Only {} has a loop, whose set-up is left out.",
                            ours.hot.is_loop ? "Lathe" : "NVRTC"));
