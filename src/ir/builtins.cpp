@@ -59,6 +59,8 @@ constexpr Description descriptions[] = {
     {"subgroup_barrier", Result::none, Effect::orders},
     {"shuffle", Result::i32, Effect::collective},
     {"ballot", Result::i64, Effect::collective},
+    {"reduce", Result::i32, Effect::collective},
+    {"has_reduce", Result::i1, Effect::pure},
     {"signed_mul_hi", Result::i64, Effect::pure},
     {"unsigned_mul_hi", Result::i64, Effect::pure},
     {"math", Result::operand, Effect::pure},

@@ -6,7 +6,8 @@
 //
 // - Values are scalars: i1, i8 to i64, half, float, double and pointers. Structs and `Vec`s are taken apart,
 //   a bool in memory is an i8 of 0 or 1, and a `BFloat16` is an i16. Loads and stores carry the best
-//   alignment known, which is what lets a target merge them.
+//   alignment known, which is what lets a target merge them. The type `bfloat` appears only between a bit
+//   cast and an `fpext`, `fptrunc` or `atomicrmw`; `expand_bfloats` removes it for a target that lacks it.
 // - Pointers keep the address space of their origin, and pass only through `getelementptr` and, if global,
 //   `ptrtoint`.
 //   Variables and private arrays are allocas of constant size in the entry block. Shared arrays are globals
@@ -40,6 +41,8 @@ inline constexpr unsigned shared_space = 3;
 
 /// The last two are NVIDIA from sm_80, and Intel with matrix units for the kernel's subgroups.
 enum class TargetKind : std::uint8_t { cpu, nvptx, spirv, ampere, dpas };
+
+enum class Reduction : std::uint8_t { add, signed_min, signed_max, unsigned_min, unsigned_max };
 
 enum class Builtin : std::uint8_t {
     // Removed by `specialise`, so no target sees these.
@@ -87,6 +90,9 @@ enum class Builtin : std::uint8_t {
     subgroup_barrier, ///< void ()
     shuffle,          ///< i32 (i32 value, i32 lane below the subgroup size). An absent lane gives any value.
     ballot,           ///< i64 (i1): bit n is lane n's value, 0 for an absent lane.
+    reduce,           ///< i32 (i32 value, i32 constant Reduction), over the lanes that are present.
+    has_reduce, ///< i1 (): whether the target lowers `reduce`, which it guards. `settle_subgroups` removes
+                ///< it.
 
     signed_mul_hi,   ///< i64 (i64, i64)
     unsigned_mul_hi, ///< i64 (i64, i64)

@@ -21,6 +21,31 @@ Update::BinOp update_for(Atomic op, Scalar type) {
     }
 }
 
+/// The operand of an `atomicrmw` that does arithmetic.
+llvm::Value* as_number(Tracer& tracer, Handle operand) {
+    llvm::Value* value = tracer.value(operand);
+    return operand.type == Scalar::bf16 ? tracer.builder.CreateBitCast(value, tracer.builder.getBFloatTy())
+                                        : value;
+}
+
+Handle old_value(Tracer& tracer, llvm::Value* old, Scalar type) {
+    return tracer.handle(tracer.builder.CreateBitCast(old, tracer.value_type(type)), type);
+}
+
+void fence_before(Order order, Scope scope) {
+    trace::fence(order == Order::acq_rel   ? Order::release
+                 : order == Order::acquire ? Order::relaxed
+                                           : order,
+                 scope);
+}
+
+void fence_after(Order order, Scope scope) {
+    trace::fence(order == Order::acq_rel   ? Order::acquire
+                 : order == Order::release ? Order::relaxed
+                                           : order,
+                 scope);
+}
+
 } // namespace
 
 void trace::fence(Order order, Scope scope) {
@@ -44,7 +69,7 @@ Handle trace::atomic(Atomic op, Place place, Scalar type, std::initializer_list<
     llvm::Type* bits = b.getIntNTy(8 * info_of(type).size);
     const auto operand_bits = [&](int i) { return b.CreateBitCast(tracer.value(operands.begin()[i]), bits); };
 
-    fence(order == Order::acq_rel ? Order::release : order == Order::acquire ? Order::relaxed : order, scope);
+    fence_before(order, scope);
     llvm::Value* old = llvm::Constant::getNullValue(bits);
     if (op == Atomic::load) {
         llvm::LoadInst* load = b.CreateAlignedLoad(bits, address, alignment);
@@ -59,12 +84,33 @@ Handle trace::atomic(Atomic op, Place place, Scalar type, std::initializer_list<
     } else {
         llvm::Value* value = op == Atomic::exchange
                                  ? operand_bits(0)
-                                 : tracer.value(unary(op == Atomic::subtract ? Op::negate : Op::identity,
-                                                      type, *operands.begin()));
+                                 : as_number(tracer, unary(op == Atomic::subtract ? Op::negate : Op::identity,
+                                                           type, *operands.begin()));
         old = b.CreateAtomicRMW(update_for(op, type), address, value, alignment, relaxed, sync);
     }
-    fence(order == Order::acq_rel ? Order::acquire : order == Order::release ? Order::relaxed : order, scope);
-    return tracer.handle(b.CreateBitCast(old, tracer.value_type(type)), type);
+    fence_after(order, scope);
+    return old_value(tracer, old, type);
+}
+
+// The bounds are checked once, and nothing but addresses comes between the updates, so a target can join
+// them.
+void trace::atomic_add_components(Place place, std::span<Handle> operands, Order order, Scope scope) {
+    Tracer& tracer = Tracer::current();
+    auto& b = tracer.builder;
+    const Scalar type = operands.front().type;
+    const auto [address, alignment] = tracer.access(place);
+    llvm::SmallVector<llvm::Value*> values;
+    for (const Handle operand : operands) values.push_back(as_number(tracer, operand));
+    fence_before(order, scope);
+    for (std::uint64_t offset = 0; llvm::Value*& value : values) {
+        value = b.CreateAtomicRMW(update_for(Atomic::add, type),
+                                  b.CreateInBoundsPtrAdd(address, b.getInt64(offset)), value,
+                                  llvm::commonAlignment(alignment, offset), AtomicOrdering::Monotonic,
+                                  sync_scope(tracer.context, scope));
+        offset += info_of(type).size;
+    }
+    fence_after(order, scope);
+    for (const auto& [operand, old] : llvm::zip(operands, values)) operand = old_value(tracer, old, type);
 }
 
 } // namespace lathe::detail

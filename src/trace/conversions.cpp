@@ -1,6 +1,8 @@
 // Constants, and conversions between scalar types.
 #include "trace/tracer.hpp"
 
+#include "ir/bfloat.hpp"
+
 #include <fmt/format.h>
 
 namespace lathe::detail {
@@ -27,14 +29,6 @@ Value* to_odd_float(Tracer& tracer, Value* value, Scalar from) {
     return b.CreateBitCast(bits, b.getFloatTy());
 }
 
-Value* round_to_bfloat(llvm::IRBuilderBase& b, Value* value) {
-    Value* bits = b.CreateBitCast(value, b.getInt32Ty());
-    Value* half_step = b.CreateAdd(b.CreateAnd(b.CreateLShr(bits, 16), 1), b.getInt32(0x7FFF));
-    Value* rounded = b.CreateSelect(b.CreateFCmpUNO(value, value), b.CreateOr(bits, 0x400000),
-                                    b.CreateAdd(bits, half_step));
-    return b.CreateTrunc(b.CreateLShr(rounded, 16), b.getInt16Ty());
-}
-
 } // namespace
 
 Value* convert_value(Tracer& tracer, Value* value, Scalar from, Scalar to) {
@@ -42,10 +36,7 @@ Value* convert_value(Tracer& tracer, Value* value, Scalar from, Scalar to) {
     if (from == to) return value;
     if (from == Scalar::f16)
         return convert_value(tracer, b.CreateFPExt(value, b.getFloatTy()), Scalar::f32, to);
-    if (from == Scalar::bf16) {
-        Value* bits = b.CreateShl(b.CreateZExt(value, b.getInt32Ty()), 16);
-        return convert_value(tracer, b.CreateBitCast(bits, b.getFloatTy()), Scalar::f32, to);
-    }
+    if (from == Scalar::bf16) return convert_value(tracer, widen_bfloat(b, value), Scalar::f32, to);
     if (to == Scalar::f16) return b.CreateFPTrunc(to_odd_float(tracer, value, from), b.getHalfTy());
     if (to == Scalar::bf16) return round_to_bfloat(b, to_odd_float(tracer, value, from));
 

@@ -65,4 +65,22 @@ Handle trace::ballot(Handle condition) {
         call_builtin(tracer.builder, Builtin::ballot, tracer.value(condition, Scalar::boolean)), Scalar::u64);
 }
 
+Handle trace::has_reduce() {
+    Tracer& tracer = tracer_using_subgroups();
+    return tracer.handle(call_builtin(tracer.builder, Builtin::has_reduce), Scalar::boolean);
+}
+
+Handle trace::reduce(Op op, Handle value) {
+    Tracer& tracer = tracer_using_subgroups();
+    auto& b = tracer.builder;
+    const bool is_signed = is_signed_integer(value.type);
+    const Scalar word = is_signed ? Scalar::i32 : Scalar::u32;
+    const Reduction least = is_signed ? Reduction::signed_min : Reduction::unsigned_min;
+    const Reduction greatest = is_signed ? Reduction::signed_max : Reduction::unsigned_max;
+    const Reduction which = op == Op::add ? Reduction::add : op == Op::min ? least : greatest;
+    llvm::Value* total = call_builtin(b, Builtin::reduce,
+                                      {tracer.value(value, word), b.getInt32(static_cast<unsigned>(which))});
+    return convert(tracer.handle(total, word), value.type);
+}
+
 } // namespace lathe::detail

@@ -3,6 +3,7 @@
 
 #include "compile/loop_kinds.hpp"
 #include "compile/passes.hpp"
+#include "ir/bfloat.hpp"
 #include "ir/bitcode.hpp"
 #include "proofs/claims.hpp"
 
@@ -63,7 +64,10 @@ void resolve_pointers(Tracer& tracer) {
                        instruction.isAtomic() ? accessed_pointer(instruction) : nullptr) {
             const unsigned space = pointer->getType()->getPointerAddressSpace();
             if (space == global_space || space == shared_space) continue;
-            if (auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction))
+            auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
+            if (update && update->getType()->isBFloatTy())
+                expand_bfloat_update(*update);
+            else if (update)
                 llvm::lowerAtomicRMWInst(update);
             else if (auto* swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction))
                 llvm::lowerAtomicCmpXchgInst(swap);

@@ -15,6 +15,9 @@ lathe_test_on(cuda_sm_75 NAME conformance COMMAND lathe-conformance ${on_simulat
     ENVIRONMENT CUDA_HOME=${CMAKE_CURRENT_BINARY_DIR} LATHE_SIM_DRIVER=11020)
 lathe_test_on(cuda_sm_120 NAME conformance COMMAND lathe-conformance ${on_simulators}
     ENVIRONMENT CUDA_HOME=${CMAKE_CURRENT_BINARY_DIR} LATHE_SIM_DRIVER=12080)
+# The first chip with BFloat16 and redux, which has only some of their forms.
+lathe_test_on(cuda_sm_80 NAME conformance COMMAND lathe-conformance "*Half*,*BFloat16*,16-bit*,[subgroups]"
+    ENVIRONMENT LATHE_SIM_DRIVER=11020)
 
 foreach(path level_zero_system level_zero_new)
     lathe_test_on(${path} NAME conformance COMMAND lathe-conformance ${on_simulators})

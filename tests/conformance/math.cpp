@@ -102,6 +102,12 @@ void sweep() {
 TEST_CASE("float functions are within their limits", "[math]") { sweep<float>(); }
 TEST_CASE("double functions are within their limits", "[math][fp64]") { sweep<double>(); }
 
+TEST_CASE("tanh under fast_math stays close") {
+    const auto inputs = tabulate(200, [](int i) { return static_cast<float>(i - 100) / 16; });
+    const auto got = map_with<float>({.fast_math = true}, [](auto x) { return tanh(x); }, inputs);
+    for (std::size_t i = 0; i < got.size(); ++i) CHECK(std::abs(got[i] - std::tanh(inputs[i])) < 1e-3f);
+}
+
 TEST_CASE("frexp and modf take a number apart") {
     using Parts = Vec<float, 4>;
     CHECK(map<Parts>(

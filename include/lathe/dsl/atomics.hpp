@@ -1,21 +1,28 @@
 // Atomic operations on elements, and fences.
 #pragma once
 
-#include <lathe/dsl/var.hpp>
+#include <lathe/dsl/aggregates.hpp>
+#include <lathe/dsl/vec_math.hpp>
 
 namespace lathe {
 
 namespace detail {
 
+/// `T` is the scalar type that the atomic works on, in the variable `V`.
+template <Atomic O, Variable V, Element T>
+constexpr void require_atomic() {
+    static_assert(O == Atomic::load || !std::is_const_v<V>,
+                  "lathe: an atomic writes its element; take Span<T> rather than Span<const T>");
+    static_assert(ScalarElement<T> && (sizeof(T) >= 4 || FloatingElement<T>),
+                  "lathe: atomics work on 32- and 64-bit integers, float, double, Half and BFloat16");
+    static_assert(std::integral<T> || O < Atomic::bit_and || O > Atomic::bit_xor,
+                  "lathe: atomic_and, atomic_or and atomic_xor need integers");
+}
+
 template <Atomic O, Variable V, Operand... A>
 auto atomic(V& target, Order order, Scope scope, Where where, const A&... operands) {
     using T = typename V::Type;
-    static_assert(O == Atomic::load || !std::is_const_v<V>,
-                  "lathe: an atomic writes its element; take Span<T> rather than Span<const T>");
-    static_assert(ScalarElement<T> && (sizeof(T) >= 4 || std::same_as<T, Half>),
-                  "lathe: atomics work on 32- and 64-bit integers, float, double and Half");
-    static_assert(std::integral<T> || O < Atomic::bit_and || O > Atomic::bit_xor,
-                  "lathe: atomic_and, atomic_or and atomic_xor need integers");
+    require_atomic<O, V, T>();
     return Value<T>{
         trace::atomic(O, target.lathe_place(), scalar_of<T>, {read_as<T>(operands, where)...}, order, scope)};
 }
@@ -42,6 +49,27 @@ LATHE_ATOMIC(atomic_or, bit_or)
 LATHE_ATOMIC(atomic_xor, bit_xor)
 LATHE_ATOMIC(atomic_exchange, exchange)
 #undef LATHE_ATOMIC
+
+/// Each component is atomic by itself: another work-item may see some of them added and others not yet.
+template <Variable V, detail::VecOperand A>
+    requires detail::VecOperand<V>
+auto atomic_add(V& target, const A& value, Order order = Order::relaxed, Scope scope = Scope::device,
+                detail::Where where = detail::Where::current()) {
+    using namespace detail;
+    using T = TypeOf<decltype(component(target, 0))>;
+    require_atomic<Atomic::add, V, T>();
+    static_assert(vec_length<A> == vec_length<V>, "lathe: these vectors differ in length");
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+        Handle handles[] = {read_as<T>(component(value, I), where)...};
+        trace::atomic_add_components(target.lathe_place(), handles, order, scope);
+        return Vec<Value<T>, vec_length<V>>{Value<T>{handles[I]}...};
+    }(std::make_integer_sequence<int, vec_length<V>>{});
+}
+template <Variable V, detail::VecOperand A>
+    requires detail::VecOperand<V>
+auto atomic_add(V& target, const A& value, Scope scope, detail::Where where = detail::Where::current()) {
+    return atomic_add(target, value, Order::relaxed, scope, where);
+}
 
 /// Stores `desired` if the element has the bits of `expected`. Returns the old value.
 template <Variable V, Operand A, Operand B>

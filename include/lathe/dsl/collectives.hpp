@@ -95,9 +95,9 @@ struct Partials {
 };
 
 /// A butterfly. After each step every lane of a block holds the block's total, so any lane that is present
-/// can stand in for an absent partner.
+/// can stand in for an absent partner. Where the compiler knows that none is absent, that path goes.
 template <Op O, ScalarElement T>
-Partials<T> across_subgroup(Value<T> value) {
+Partials<T> by_shuffles(Value<T> value) {
     using M = Monoid<O, T>;
     Partials<T> result{value, M::identity()};
     const auto lane = cast<int>(lane_id());
@@ -123,10 +123,27 @@ Partials<T> across_subgroup(Value<T> value) {
     return result;
 }
 
-template <Op O, ScalarElement T>
+/// The member of `Partials` that the caller will read.
+enum class Wanted : std::uint8_t { total, before };
+
+template <Op O, Wanted W, ScalarElement T>
+Partials<T> across_subgroup(Value<T> value) {
+    // Only integers give the same total in whatever order the hardware takes them.
+    if constexpr (W == Wanted::total && std::integral<T> && sizeof(T) <= 4) {
+        Partials<T> result;
+        if_(Value<bool>{trace::has_reduce()}, [&] {
+            result.total = Value<T>{trace::reduce(O, value.emit())};
+        }).else_([&] { result.total = by_shuffles<O, T>(value).total; });
+        return result;
+    } else {
+        return by_shuffles<O, T>(value);
+    }
+}
+
+template <Op O, Wanted W, ScalarElement T>
 Partials<T> across_group(Value<T> value, Where where) {
     using M = Monoid<O, T>;
-    const Partials<T> own = across_subgroup<O, T>(value);
+    const Partials<T> own = across_subgroup<O, W, T>(value);
     const auto items = local_size(0) * local_size(1) * local_size(2);
     // No device has a subgroup narrower than this.
     constexpr int narrowest = 4;
@@ -153,12 +170,16 @@ using Combined = std::conditional_t<O == Op::add, Promoted<A>, TypeOf<A>>;
 #define LATHE_COLLECTIVES_OVER(level, name, op, ...)                                                         \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
     Value<T> level##_##name(const A& a, [[maybe_unused]] detail::Where where = detail::Where::current()) {   \
-        return detail::across_##level<detail::Op::op, T>(a __VA_OPT__(, ) __VA_ARGS__).total;                \
+        return detail::across_##level<detail::Op::op, detail::Wanted::total, T>(a __VA_OPT__(, )             \
+                                                                                    __VA_ARGS__)             \
+            .total;                                                                                          \
     }                                                                                                        \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
     Value<T> level##_exclusive_##name(const A& a,                                                            \
                                       [[maybe_unused]] detail::Where where = detail::Where::current()) {     \
-        return detail::across_##level<detail::Op::op, T>(a __VA_OPT__(, ) __VA_ARGS__).before;               \
+        return detail::across_##level<detail::Op::op, detail::Wanted::before, T>(a __VA_OPT__(, )            \
+                                                                                     __VA_ARGS__)            \
+            .before;                                                                                         \
     }                                                                                                        \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
     Value<T> level##_inclusive_##name(const A& a, detail::Where where = detail::Where::current()) {          \

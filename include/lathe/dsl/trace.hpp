@@ -179,6 +179,8 @@ LATHE_API Place component(Place whole, const TypeInfo& element, Index count, Han
 LATHE_API void* keep(std::size_t bytes);
 LATHE_API Handle atomic(Atomic op, Place place, Scalar type, std::initializer_list<Handle> operands,
                         Order order, Scope scope);
+/// Adds each operand to its component of a `Vec`, and replaces it with that component's old value.
+LATHE_API void atomic_add_components(Place place, std::span<Handle> operands, Order order, Scope scope);
 LATHE_API void fence(Order order, Scope scope);
 
 // Views and arrays.
@@ -226,6 +228,10 @@ LATHE_API void subgroup_barrier();
 /// `lane` is taken modulo the subgroup's size.
 LATHE_API Handle shuffle(Handle value, Handle lane);
 LATHE_API Handle ballot(Handle condition);
+/// Whether the target has its own `reduce`, which must be traced under this condition.
+LATHE_API Handle has_reduce();
+/// The subgroup's sum, minimum or maximum of an integer of at most 32 bits.
+LATHE_API Handle reduce(Op op, Handle value);
 
 // Matrix units, and asynchronous copies.
 

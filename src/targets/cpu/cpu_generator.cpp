@@ -4,6 +4,8 @@
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
 #include "compile/simplify.hpp"
+#include "compile/subgroups.hpp"
+#include "ir/bfloat.hpp"
 #include "targets/cpu/cpu_target.hpp"
 #include "targets/cpu/fault_exit.hpp"
 #include "targets/cpu/group_loop.hpp"
@@ -58,6 +60,8 @@ public:
         Entry entry =
             specialise(kernel, variant, {TargetKind::cpu, host_.triple, static_cast<int>(subgroup)});
         end_surplus_work_items(entry);
+        expand_bfloats(*entry.function);
+        settle_subgroups(entry, {.size = static_cast<int>(subgroup), .has_reduce = false});
         const Machines::Loan machine = machines_.borrow();
         const std::shared_ptr<const WatchedKernel> watched =
             variant.sanitized ? instrument(entry, subgroup) : nullptr;

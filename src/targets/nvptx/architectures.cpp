@@ -39,7 +39,7 @@ PtxLevel ptx_level(std::string_view architecture) {
              {std::pair{"", a.first_version}, {"a", a.first_version_of_a}, {"f", a.first_version_of_f}}) {
             if (version == 0) continue;
             const std::string name = fmt::format("sm_{}{}", a.capability, suffix);
-            if (name == architecture) return {name, version};
+            if (name == architecture) return {name, version, a.capability};
             known += (known.empty() ? "" : ", ") + name;
         }
     throw CompileError(fmt::format("'{}' is not an NVIDIA architecture that Lathe knows; write one of {}",
@@ -47,7 +47,7 @@ PtxLevel ptx_level(std::string_view architecture) {
 }
 
 PtxLevel ptx_level(int capability, int driver_version) {
-    PtxLevel level{"", 0};
+    PtxLevel level{"", 0, 0};
     for (const auto& [driver, version] : versions)
         if (driver <= driver_version) level.version = version;
     if (level.version == 0)
@@ -55,7 +55,7 @@ PtxLevel ptx_level(int capability, int driver_version) {
                                       driver_version / 1000, driver_version % 1000 / 10));
     for (const Architecture& a : architectures)
         if (a.capability <= capability && a.first_version <= level.version)
-            level.architecture = fmt::format("sm_{}", a.capability);
+            level = {fmt::format("sm_{}", a.capability), level.version, a.capability};
     if (level.architecture.empty())
         throw DeviceError(
             fmt::format("the NVIDIA GPU has compute capability {}.{}, and Lathe needs 7.0 or later",

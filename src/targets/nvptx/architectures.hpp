@@ -9,6 +9,7 @@ namespace lathe::detail {
 struct PtxLevel {
     std::string architecture; ///< "sm_90"
     int version;              ///< 78 for PTX 7.8.
+    int capability;           ///< 90 for "sm_90a".
 };
 
 /// The lowest version that serves. An unknown name is a `CompileError`.

@@ -63,8 +63,7 @@ void lower_positions(Entry& entry) {
 }
 
 void lower_collectives(llvm::Function& function) {
-    // A lane that the mask names but that has exited, or never existed, is not waited for.
-    Value* warp = llvm::ConstantInt::getAllOnesValue(llvm::Type::getInt32Ty(function.getContext()));
+    Value* warp = llvm::ConstantInt::get(llvm::Type::getInt32Ty(function.getContext()), whole_warp);
     const auto lower = [&](Builtin which, Intrinsic::ID intrinsic, auto operands) {
         lower_builtin(function, which, [&](llvm::IRBuilderBase& b, llvm::CallInst& call) -> Value* {
             Value* result = b.CreateIntrinsic(intrinsic, operands(b, call));
@@ -115,6 +114,7 @@ void lower_builtins(Entry& entry) {
     llvm::Function& function = *entry.function;
     exit_on_failure(entry);
     lower_positions(entry);
+    lower_warp_patterns(entry);
     lower_collectives(function);
     expand_high_products(function);
     expand_fills(function, 8); // The back end would store one byte at a time.

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "compile/specialise.hpp"
+#include "targets/nvptx/architectures.hpp"
 
 namespace lathe::detail::nvptx {
 
 inline constexpr int warp_size = 32;
+/// A mask of lanes. One that it names but that has exited, or never existed, is not waited for.
+inline constexpr std::uint32_t whole_warp = 0xFFFFFFFF;
 
 /// Moves constant tables to global memory: the constant bank is small, and slow at divergent indices. It must
 /// run before pointers can meet in a phi.
@@ -18,12 +21,26 @@ void fuse_products(Entry& entry);
 /// instruction in its own way.
 void require_same_results(const Entry& entry);
 
+/// Joins atomic additions to neighbouring elements as additions of a vector, where the architecture has
+/// those. It must run before checks can come between them.
+void join_atomics(Entry& entry, const PtxLevel& level);
+
+/// Lowers what `join_atomics` made.
+void lower_vector_atomics(Entry& entry);
+
+/// Lowers `reduce`, and each shuffle whose lanes follow a pattern that the hardware knows. It must run before
+/// `lane_id` is lowered.
+void lower_warp_patterns(Entry& entry);
+
+/// Computes neighbouring 16-bit elements of a vector two at a time. It must run after stores are merged.
+void pair_16_bit_operations(Entry& entry);
+
 /// Lowers checks, positions, barriers, the primitives of subgroups and the scopes of atomics.
 void lower_builtins(Entry& entry);
 
 /// Lowers math, and links in what it needs from the toolkit's libdevice or, failing that, the libclc that is
 /// built in. True if it linked anything.
-bool lower_math(Entry& entry);
+bool lower_math(Entry& entry, const PtxLevel& level);
 
 /// Tells apart the libraries that `lower_math` may find.
 std::string math_identity();

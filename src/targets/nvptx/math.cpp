@@ -40,7 +40,7 @@ std::unique_ptr<llvm::MemoryBuffer> read_libdevice() {
 }
 
 /// The hardware's own instruction, where it is accurate enough or `fast_math` asks for it.
-Value* approximate(llvm::IRBuilderBase& b, llvm::CallInst& call) {
+Value* approximate(llvm::IRBuilderBase& b, llvm::CallInst& call, const PtxLevel& level) {
     const llvm::StringRef name = math_name(call);
     Value* x = call.getArgOperand(0);
     if (!x->getType()->isFloatTy()) return nullptr;
@@ -58,6 +58,8 @@ Value* approximate(llvm::IRBuilderBase& b, llvm::CallInst& call) {
     if (name == "exp") return apply(Intrinsic::nvvm_ex2_approx, times(x, std::numbers::log2e));
     if (name == "log2") return apply(Intrinsic::nvvm_lg2_approx_f, x);
     if (name == "log") return times(apply(Intrinsic::nvvm_lg2_approx_f, x), std::numbers::ln2);
+    // With the call's flags, this is `tanh.approx`.
+    if (name == "tanh" && level.capability >= 75) return b.CreateUnaryIntrinsic(Intrinsic::tanh, x, &call);
     return nullptr;
 }
 
@@ -81,10 +83,10 @@ std::string math_identity() {
                        file.getLastModificationTime().time_since_epoch().count());
 }
 
-bool lower_math(Entry& entry) {
+bool lower_math(Entry& entry, const PtxLevel& level) {
     lower_builtin(*entry.function, Builtin::math,
                   [&](llvm::IRBuilderBase& b, llvm::CallInst& call) -> Value* {
-        if (Value* result = approximate(b, call)) return result;
+        if (Value* result = approximate(b, call, level)) return result;
         return b.Insert(call.clone());
     });
     if (builtin_calls(*entry.function, Builtin::math).empty()) return false;

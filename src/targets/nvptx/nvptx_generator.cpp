@@ -4,7 +4,9 @@
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
 #include "compile/simplify.hpp"
+#include "compile/subgroups.hpp"
 #include "compile/unroll.hpp"
+#include "ir/bfloat.hpp"
 #include "targets/nvptx/architectures.hpp"
 #include "targets/nvptx/lower.hpp"
 #include "targets/nvptx/nvptx_target.hpp"
@@ -39,6 +41,32 @@ void require_possible(const Signature& signature) {
                                        signature.name, size, nvptx::warp_size));
 }
 
+void optimise(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level) {
+    const bool is_ampere = level.capability >= 80;
+    nvptx::move_tables(entry);
+    if (!is_ampere) expand_bfloats(*entry.function);
+    settle_subgroups(entry, {.size = nvptx::warp_size, .has_reduce = is_ampere});
+    nvptx::join_atomics(entry, level);
+    nvptx::fuse_products(entry);
+    simplify(entry, &machine, Unrolling::counted);
+    nvptx::require_same_results(entry);
+}
+
+/// Accesses are merged before math is linked in, whose branches would come between them.
+void lower(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level) {
+    nvptx::lower_builtins(entry);
+    run_passes(*entry.module, &machine, "function(early-cse,infer-alignment,load-store-vectorizer)");
+    nvptx::pair_16_bit_operations(entry);
+    nvptx::lower_vector_atomics(entry);
+    if (nvptx::lower_math(entry, level))
+        run_passes(*entry.module, &machine,
+                   "nvvm-reflect,function(simplifycfg),always-inline,cgscc(inline),globaldce,function("
+                   "sroa<modify-cfg>,early-cse,simplifycfg)");
+    forbid_unrolling(*entry.function);
+    nvptx::mark_kernel(entry);
+    run_passes(*entry.module, &machine, "function(dce),strip-dead-prototypes");
+}
+
 class NvptxGenerator final : public Generator {
 public:
     explicit NvptxGenerator(const PtxLevel& level)
@@ -59,24 +87,13 @@ public:
             {TargetKind::nvptx, nvptx_triple, nvptx::warp_size, capability_of(level_.architecture) >= 80});
         nvptx::keep_line_directives(entry);
         const Machines::Loan machine = machines_.borrow();
-        nvptx::move_tables(entry);
-        nvptx::fuse_products(entry);
-        simplify(entry, machine.get(), Unrolling::counted);
-        nvptx::require_same_results(entry);
+        optimise(entry, *machine, level_);
         const unsigned items_per_thread = coarsen(entry);
         end_surplus_work_items(entry, items_per_thread > 1 ? 1 : 0);
-        nvptx::lower_builtins(entry);
-        run_passes(*entry.module, machine.get(),
-                   items_per_thread > 1 ? "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-                                          "infer-alignment,load-store-vectorizer)"
-                                        : "function(early-cse,infer-alignment,load-store-vectorizer)");
-        if (nvptx::lower_math(entry))
+        if (items_per_thread > 1)
             run_passes(*entry.module, machine.get(),
-                       "nvvm-reflect,function(simplifycfg),always-inline,cgscc(inline),globaldce,function("
-                       "sroa<modify-cfg>,early-cse,simplifycfg)");
-        forbid_unrolling(*entry.function);
-        nvptx::mark_kernel(entry);
-        run_passes(*entry.module, machine.get(), "function(dce),strip-dead-prototypes");
+                       "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)");
+        lower(entry, *machine, level_);
         verify(*entry.module, "lowering for NVIDIA");
         const CodeTraits traits{.reports = entry.uses_status(),
                                 .items_per_thread = static_cast<std::uint8_t>(items_per_thread)};

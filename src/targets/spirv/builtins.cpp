@@ -66,6 +66,16 @@ void lower_collectives(llvm::Function& function) {
     lower_builtin(function, Builtin::shuffle, [](llvm::IRBuilderBase& b, llvm::CallInst& use) {
         return call(b, "intel_sub_group_shuffle", b.getInt32Ty(), Operands(use.args()));
     });
+    lower_builtin(function, Builtin::reduce, [](llvm::IRBuilderBase& b, llvm::CallInst& use) {
+        // In the order of `Reduction`.
+        constexpr std::pair<const char*, bool> reductions[] = {{"sub_group_reduce_add", false},
+                                                               {"sub_group_reduce_min", true},
+                                                               {"sub_group_reduce_max", true},
+                                                               {"sub_group_reduce_min", false},
+                                                               {"sub_group_reduce_max", false}};
+        const auto [name, is_signed] = reductions[constant_operand(use, 1)];
+        return call(b, name, b.getInt32Ty(), use.getArgOperand(0), is_signed);
+    });
     // SPIR-V 1.2 has no ballot.
     lower_builtin(function, Builtin::ballot, [&](llvm::IRBuilderBase& b, llvm::CallInst& use) {
         Value* bit = b.CreateShl(b.CreateZExt(use.getArgOperand(0), b.getInt32Ty()), lane(b));

@@ -3,6 +3,8 @@
 #include "compile/positions.hpp"
 #include "compile/regions.hpp"
 #include "compile/simplify.hpp"
+#include "compile/subgroups.hpp"
+#include "ir/bfloat.hpp"
 #include "ir/bitcode.hpp"
 #include "targets/spirv/lower.hpp"
 #include "targets/spirv/spirv_target.hpp"
@@ -51,6 +53,8 @@ public:
             kernel, variant, {TargetKind::spirv, spirv::triple, subgroup, subgroup == device_.dpas_lanes});
         llvm::StripDebugInfo(*entry.module);
         end_surplus_work_items(entry);
+        expand_bfloats(*entry.function);
+        settle_subgroups(entry, {.size = subgroup, .has_reduce = true});
         simplify(entry, nullptr, Unrolling::constant);
         std::vector<std::string> needs = require_types(entry);
         if (kernel.signature.features.subgroups) needs.push_back(fmt::format("subgroups of {}", subgroup));

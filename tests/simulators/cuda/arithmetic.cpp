@@ -30,15 +30,28 @@ T flushed(In in, T value) {
 }
 
 double real(In in, Type type, Word bits) {
+    if (type.brain) return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16));
     if (type.bits == 16) return static_cast<float>(std::bit_cast<_Float16>(static_cast<std::uint16_t>(bits)));
     return type.bits == 32 ? flushed(in, std::bit_cast<float>(static_cast<std::uint32_t>(bits)))
                            : flushed(in, std::bit_cast<double>(bits));
+}
+
+/// Rounds to a multiple of the last place, in the current mode. Its exponents are those of a float.
+Word brain_bits(long double value) {
+    constexpr int fraction_bits = 7;
+    constexpr int least_exponent = -126;
+    if (std::isfinite(value) && value != 0) {
+        const int last_place = std::max(std::ilogb(value), least_exponent) - fraction_bits;
+        value = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
+    }
+    return std::bit_cast<std::uint32_t>(static_cast<float>(value)) >> 16;
 }
 
 /// Rounds once, in the current mode.
 template <std::floating_point T>
 Word bits_of(In in, T value) {
     if (in.has(sat)) value = value > 0 ? std::min(value, T{1}) : 0;
+    if (in.type.brain) return brain_bits(value);
     if (in.type.bits == 16) return std::bit_cast<std::uint16_t>(static_cast<_Float16>(value));
     return in.type.bits == 32 ? std::bit_cast<std::uint32_t>(flushed(in, static_cast<float>(value)))
                               : std::bit_cast<Word>(flushed(in, static_cast<double>(value)));
@@ -199,6 +212,7 @@ const std::map<std::string_view, Arithmetic> opcodes{
     OPCODE("rsqrt", REAL(1 / std::sqrt(static_cast<long double>(a)))),
     OPCODE("sin", REAL(std::sin(a))),
     OPCODE("cos", REAL(std::cos(a))),
+    OPCODE("tanh", REAL(std::tanh(a))),
     OPCODE("lg2", REAL(std::log2(a))),
     OPCODE("ex2", REAL(std::exp2(a))),
     OPCODE("copysign", REAL(std::copysign(b, a))),
@@ -228,6 +242,17 @@ const std::map<std::string_view, Arithmetic> opcodes{
 Arithmetic find_arithmetic(std::string_view opcode) {
     const auto found = opcodes.find(opcode);
     return found == opcodes.end() ? nullptr : found->second;
+}
+
+Word compute(Arithmetic operation, In in, const std::array<Word, 4>& x, bool& carry) {
+    if (!in.type.packed) return operation(in, x.data(), carry);
+    const auto half = [&](int shift) {
+        // A conversion takes its upper half from its first operand, and its lower half from its second.
+        const Word converted = x[shift == 0];
+        const Word halves[] = {in.source.packed ? x[0] >> shift : converted, x[1] >> shift, x[2] >> shift};
+        return (operation(in, halves, carry) & 0xFFFF) << shift;
+    };
+    return half(0) | half(16);
 }
 
 } // namespace lathe::simulator

@@ -61,6 +61,14 @@ Word window_of(const Instruction& in) {
     return in.has(shared) ? Memory::shared_window : in.has(local) || in.has(param) ? Memory::local_window : 0;
 }
 
+/// The operation that an atomic or a `redux` names.
+Arithmetic combination_of(const Instruction& in) {
+    for (const auto& [modifier, opcode] :
+         {std::pair{add, "add"}, {min, "min"}, {max, "max"}, {and_, "and"}, {or_, "or"}})
+        if (in.has(modifier)) return find_arithmetic(opcode);
+    return find_arithmetic("xor");
+}
+
 class Block {
 public:
     Block(const Launch& launch, Memory& memory, const std::array<unsigned, 3>& id)
@@ -138,21 +146,21 @@ private:
 
     void update(Thread& thread, const Instruction& in) {
         const Operand* operands = in.operands.data() + (in.action == Action::atomic);
-        std::byte* at = locate(thread, in, operands[0], in.type.bits / 8);
-        Word x[3] = {0, thread.read(operands[1])};
-        std::memcpy(x, at, in.type.bits / 8);
-        Word result = x[1];
-        if (in.has(cas))
-            result = x[0] == in.type.extend(x[1]) ? thread.read(operands[2]) : x[0];
-        else if (!in.has(exch))
-            result = find_arithmetic(in.has(add)    ? "add"
-                                     : in.has(min)  ? "min"
-                                     : in.has(max)  ? "max"
-                                     : in.has(and_) ? "and"
-                                     : in.has(or_)  ? "or"
-                                                    : "xor")(in, x, thread.carry);
-        std::memcpy(at, &result, in.type.bits / 8);
-        if (in.action == Action::atomic) thread.write(in.operands[0], x[0]);
+        const std::span<const Operand> values = elements(operands[1]);
+        const Word size = in.type.packed ? 4 : in.type.bits / 8;
+        std::byte* at = locate(thread, in, operands[0], size * values.size());
+        std::vector<Word> old(values.size());
+        for (std::size_t i = 0; i < values.size(); ++i) {
+            std::memcpy(&old[i], at + i * size, size);
+            Word result = thread.read(values[i]);
+            if (in.has(cas))
+                result = old[i] == in.type.extend(result) ? thread.read(operands[2]) : old[i];
+            else if (!in.has(exch))
+                result = compute(combination_of(in), in, {old[i], result}, thread.carry);
+            std::memcpy(at + i * size, &result, size);
+        }
+        if (in.action == Action::atomic)
+            for (std::size_t i = 0; i < old.size(); ++i) thread.write(elements(in.operands[0])[i], old[i]);
     }
 
     static void move(Thread& thread, const Instruction& in) {
@@ -211,9 +219,9 @@ private:
     void execute(Thread& thread, const Instruction& in) {
         switch (in.action) {
         case Action::compute: {
-            Word x[4] = {};
+            std::array<Word, 4> x = {};
             for (std::size_t i = 1; i < in.operands.size(); ++i) x[i - 1] = thread.read(in.operands[i]);
-            return thread.write(in.operands[0], in.arithmetic(in, x, thread.carry));
+            return thread.write(in.operands[0], compute(in.arithmetic, in, x, thread.carry));
         }
         case Action::move: return move(thread, in);
         case Action::convert_address:
@@ -249,6 +257,14 @@ private:
                                           : (lane & segment) | (b & ~segment);
         valid = in.has(up) ? source >= limit : source <= limit;
         return valid ? source : lane;
+    }
+
+    static Word combine(const Instruction& in, std::span<const Word> values, std::span<const int> lanes) {
+        bool carry = false;
+        Word total = values[lanes.front()];
+        for (const int lane : lanes.subspan(1))
+            total = compute(combination_of(in), in, {total, values[lane]}, carry);
+        return total;
     }
 
     /// Completes an instruction on matrices, which needs every lane of the warp.
@@ -294,9 +310,11 @@ private:
             for (const int lane : lanes)
                 if (in->action != Action::barrier)
                     votes |= ((values[lane] = warp[lane].read(in->operands[1])) & 1) << lane;
+            const Word total = in->action == Action::reduce_warp ? combine(*in, values, lanes) : 0;
             for (const int lane : lanes) {
                 Thread& thread = warp[lane];
                 thread.waits_at = nullptr;
+                if (in->action == Action::reduce_warp) thread.write(in->operands[0], total);
                 if (in->action == Action::vote)
                     thread.write(in->operands[0], in->has(ballot) ? votes
                                                   : in->has(any) ? votes != 0

@@ -14,8 +14,7 @@ float as_float(Word bits) { return std::bit_cast<float>(static_cast<std::uint32_
 float element(const Instruction& in, const std::vector<Word>& registers, int i) {
     if (in.has(Modifier::tf32)) return as_float(registers[i] & 0xFFFFE000);
     const auto bits = static_cast<std::uint16_t>(registers[i / 2] >> i % 2 * 16);
-    return in.has(Modifier::bf16) ? as_float(Word{bits} << 16)
-                                  : static_cast<float>(std::bit_cast<_Float16>(bits));
+    return in.factor.brain ? as_float(Word{bits} << 16) : static_cast<float>(std::bit_cast<_Float16>(bits));
 }
 
 } // namespace

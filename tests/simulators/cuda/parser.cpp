@@ -15,6 +15,8 @@ namespace {
 
 std::optional<Type> parse_type(std::string_view word) {
     if (word == "pred") return Type{'b', 1};
+    if (word == "bf16" || word == "bf16x2" || word == "f16x2")
+        return Type{'f', 16, word[0] == 'b', word.ends_with("x2")};
     for (const int bits : {8, 16, 32, 64})
         if (word.find_first_of("busf") == 0 && word.substr(1) == std::to_string(bits))
             return Type{word[0], bits};
@@ -36,6 +38,7 @@ const std::map<std::string_view, Action> actions{{"mov", Action::move},
                                                  {"barrier", Action::barrier},
                                                  {"shfl", Action::shuffle},
                                                  {"vote", Action::vote},
+                                                 {"redux", Action::reduce_warp},
                                                  {"fence", Action::fence},
                                                  {"membar", Action::fence},
                                                  {"mma", Action::multiply_matrices},
@@ -262,7 +265,10 @@ private:
             rest.remove_prefix(part.size() + 1);
             if (const auto type = parse_type(part)) {
                 result.source = *type;
-                if (result.type.bits == 0) result.type = *type;
+                if (result.type.bits == 0)
+                    result.type = *type;
+                else if (result.factor.bits == 0)
+                    result.factor = *type;
             } else if (const auto known = modifiers.find(modifiers.contains(part) ? part : part + '_');
                        known != modifiers.end()) {
                 result.modifiers |= Word{1} << static_cast<int>(known->second);
@@ -270,10 +276,7 @@ private:
                 in_.fail("unknown modifier ." + part + " in " + std::string(word));
             }
         }
-        if (opcode == "cvt" && result.has(Modifier::tf32))
-            result.action = Action::round_to_tf32;
-        else if (result.has(Modifier::bf16) && result.action != Action::multiply_matrices)
-            in_.fail("unknown type in " + std::string(word));
+        if (opcode == "cvt" && result.has(Modifier::tf32)) result.action = Action::round_to_tf32;
         for (; !in_.accept(";"); in_.accept(",")) result.operands.push_back(operand(result));
         return result;
     }

@@ -15,6 +15,8 @@ using Word = std::uint64_t;
 struct Type {
     char kind = 'b'; ///< b, u, s or f. A predicate is b1.
     int bits = 0;
+    bool brain = false;  ///< It is bf16.
+    bool packed = false; ///< A register holds two, as for f16x2.
 
     /// The type's bits of `value`, extended as its sign says.
     [[nodiscard]] Word extend(Word value) const {
@@ -78,7 +80,6 @@ struct Type {
     X(up)                                                                                                    \
     X(down)                                                                                                  \
     X(bfly)                                                                                                  \
-    X(bf16)                                                                                                  \
     X(tf32)                                                                                                  \
     X(trans)                                                                                                 \
     X(commit_group)                                                                                          \
@@ -126,6 +127,7 @@ enum class Action : std::uint8_t {
     barrier,
     shuffle,
     vote,
+    reduce_warp,
     fence,
     multiply_matrices,
     load_matrices,
@@ -138,6 +140,7 @@ struct Instruction {
     Arithmetic arithmetic = nullptr;
     Type type;   ///< The first that it names.
     Type source; ///< The last.
+    Type factor; ///< The second, which is that of a matrix product's operands.
     Word modifiers = 0;
     Operand guard;
     std::vector<Operand> operands;
@@ -176,5 +179,9 @@ inline constexpr Word dynamic_shared_start = 1 << 20;
 
 /// Null for an opcode that is not arithmetic.
 Arithmetic find_arithmetic(std::string_view opcode);
+
+/// Applies an operation to the operands, or to each half of packed ones.
+Word compute(Arithmetic operation, const Instruction& instruction, const std::array<Word, 4>& operands,
+             bool& carry);
 
 } // namespace lathe::simulator
