@@ -106,3 +106,43 @@ TEST_CASE("a BFloat16 compares, divides, and converts to and from integers") {
         return static_cast<int>(x < 77 ? std::floor(float{BFloat16(std::abs(x) / 3)}) : std::max(x, 500.f));
     }));
 }
+
+TEST_CASE("exact functions of BFloat16 are those of float, rounded") {
+    using T = BFloat16;
+    constexpr int functions = 16;
+    using Results = std::array<float, functions>;
+    // It runs on the host's floats, and in the kernel on `T`.
+    const auto apply = [](auto x, auto y, auto rounded) {
+        return std::array{
+            rounded(x / y),      rounded(sqrt(fabs(x))),  rounded(fma(x, y, x)), rounded(fmin(x, y)),
+            rounded(fmax(x, y)), rounded(copysign(x, y)), rounded(floor(x)),     rounded(ceil(x)),
+            rounded(trunc(x)),   rounded(round(x)),       rounded(rint(x)),      rounded(-x),
+            rounded(fabs(x)),    rounded(x - y),          rounded(x == y),       rounded(x > y)};
+    };
+    const auto xs =
+        tabulate(4096, [](int i) { return std::bit_cast<T>(static_cast<std::uint16_t>(i * 40503)); });
+    const auto ys = tabulate(4096, [&](int i) { return T(xs[i] * static_cast<float>(i % 7 - 3) / 2); });
+    const auto got = map<Results>([&](auto x, auto y) {
+        Var<Results> results;
+        const auto values =
+            apply(x, y, [](const auto& value) { return Value<float>{cast<float>(cast<T>(value))}; });
+        for (int f = 0; f < functions; ++f) results[f] = values[f];
+        return results;
+    }, xs, ys);
+    std::array<int, functions> wrong{};
+    for (std::size_t i = 0; i < got.size(); ++i) {
+        const Results want = apply(float{xs[i]}, float{ys[i]}, [](auto value) { return float{T(value)}; });
+        for (int f = 0; f < functions; ++f)
+            wrong[f] += got[i][f] != want[f] && !(std::isnan(got[i][f]) && std::isnan(want[f]));
+    }
+    CHECK(wrong == std::array<int, functions>{});
+}
+
+TEST_CASE("a BFloat16 mixes with floats, and fast_math still rounds to it") {
+    const std::vector inputs{1.001f, -300.7f};
+    for (const bool fast : {false, true})
+        CHECK(map_with<float>({.fast_math = fast}, [](auto x) {
+            const Value<float> rounded = cast<BFloat16>(x);
+            return fma(rounded, rounded, 0.5f) + rounded;
+        }, inputs) == std::vector{2.5f, 89700.5f});
+}

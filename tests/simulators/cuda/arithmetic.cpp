@@ -72,9 +72,12 @@ Word rounding(In in, Compute compute) {
 
 template <std::invocable<float, float, float> F>
 Word floating(In in, Words x, F f) {
+    // In mixed precision, as in fma.f32.bf16, all operands but the last are of the narrow type.
+    const Type second = in.operands.size() == 4 ? in.source : in.type;
     return rounding(in, [&] {
-        const volatile double a = real(in, in.type, x[0]), b = real(in, in.type, x[1]),
-                              c = real(in, in.type, x[2]);
+        const volatile double a = real(in, in.source, x[0]);
+        const volatile double b = real(in, second, x[1]);
+        const volatile double c = real(in, in.type, x[2]);
         return in.type.bits == 32
                    ? bits_of(in, f(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c)))
                    : bits_of(in, f(a, b, c));
