@@ -22,9 +22,9 @@ using llvm::Value;
 
 constexpr unsigned bytes_in_flight = 16;
 
-bool is_item_id(const Value* value) {
+bool is_item_id(const Value* value, unsigned dimension = 0) {
     return builtin_of(value) == Builtin::hardware_global_id &&
-           constant_operand(*llvm::cast<llvm::CallInst>(value)) == 0;
+           constant_operand(*llvm::cast<llvm::CallInst>(value)) == dimension;
 }
 
 /// An address or an index as `stride * id + rest`. Only the choice of a layout rests on it, so it ignores
@@ -88,6 +88,7 @@ private:
 struct Layout {
     unsigned items = 1;
     bool takes_neighbours = false;
+    unsigned dimension = 0;
 };
 
 /// Whether a work-item is nothing but its global id, and does nothing but compute, load and store.
@@ -136,7 +137,9 @@ Layout layout_for(const Entry& entry) {
             offset - llvm::mod(offset, static_cast<std::int64_t>(line.stride));
         return (line.rest_bits | element_start) % vector_bytes == 0;
     });
-    return {aligned ? items : std::min(items, most_apart), aligned};
+    if (aligned) return {items, true};
+    const bool has_many_rows = variant.group_size[1] >= 8;
+    return {std::min(items, most_apart), has_many_rows, has_many_rows ? 1U : 0U};
 }
 
 class Coarsener {
@@ -151,10 +154,10 @@ public:
         auto* full = BasicBlock::Create(*entry_.context, "full", &function_, head_);
         auto* partial = BasicBlock::Create(*entry_.context, "partial", &function_, head_);
         b_.SetInsertPoint(start);
-        const unsigned group = entry_.variant.group_size[0];
+        const unsigned group = entry_.variant.group_size[layout_.dimension];
         const unsigned apart = layout_.takes_neighbours ? 1 : group;
         const auto narrow = [&](Builtin which) {
-            return b_.CreateTrunc(position(b_, entry_, which, 0), b_.getInt32Ty());
+            return b_.CreateTrunc(position(b_, entry_, which, layout_.dimension), b_.getInt32Ty());
         };
         Value* first =
             b_.CreateMul(narrow(Builtin::group_id), b_.getInt32(group * layout_.items), "", true, true);
@@ -206,7 +209,7 @@ private:
     void finish_copy(Instruction& copy, unsigned item) {
         llvm::RemapInstruction(&copy, copies_[item],
                                llvm::RF_NoModuleLevelChanges | llvm::RF_IgnoreMissingLocals);
-        if (is_item_id(&copy)) id_calls_.emplace_back(&copy, ids_[item]);
+        if (is_item_id(&copy, layout_.dimension)) id_calls_.emplace_back(&copy, ids_[item]);
     }
 
     void interleave(BasicBlock& block) {
@@ -258,7 +261,7 @@ private:
         id->addIncoming(plus(id, b_.getInt32(apart)), tail_);
         b_.CreateBr(test);
         for (Instruction& instruction : llvm::instructions(function_))
-            if (is_item_id(&instruction)) id_calls_.emplace_back(&instruction, id);
+            if (is_item_id(&instruction, layout_.dimension)) id_calls_.emplace_back(&instruction, id);
         replace_ids();
     }
 
@@ -276,10 +279,15 @@ private:
 
 } // namespace
 
-unsigned coarsen(const Entry& entry) {
+Coarsening coarsen(const Entry& entry) {
     const Layout layout = layout_for(entry);
-    if (layout.items > 1) Coarsener(entry, layout).run();
-    return layout.items;
+    if (layout.items == 1) {
+        end_surplus_work_items(entry);
+        return {};
+    }
+    Coarsener(entry, layout).run();
+    end_surplus_work_items(entry, layout.dimension);
+    return {static_cast<std::uint8_t>(layout.items), static_cast<std::uint8_t>(layout.dimension)};
 }
 
 } // namespace lathe::detail

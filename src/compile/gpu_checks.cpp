@@ -13,13 +13,23 @@ namespace {
 using llvm::BasicBlock;
 using llvm::Value;
 
+/// Widens an index again, in a way that is not merged with the usual path's, which then need not keep 64
+/// bits.
+Value* own_copy(llvm::IRBuilderBase& b, Value* index) {
+    auto* widened = llvm::dyn_cast<llvm::CastInst>(index);
+    if (!widened || !llvm::isa<llvm::SExtInst, llvm::ZExtInst>(widened)) return index;
+    return b.CreateIntCast(b.CreateFreeze(widened->getOperand(0)), index->getType(),
+                           llvm::isa<llvm::SExtInst>(widened));
+}
+
 /// The first of the checks that fails. It compares afresh, in 64 bits, so that the usual path keeps no
 /// predicates.
 Fault first_failure(llvm::IRBuilderBase& b, llvm::ArrayRef<llvm::CallInst*> checks) {
     // After a poll the earlier fault keeps its record, so these values go nowhere.
     Fault fault{b.getInt32(0), b.getInt64(0), b.getInt64(0)};
     for (llvm::CallInst* check : llvm::reverse(checks)) {
-        const auto [index, extent] = bound_of(*check);
+        Value* index = own_copy(b, bound_of(*check).index);
+        Value* extent = bound_of(*check).extent;
         const Fault own{check->getArgOperand(0), index, extent};
         if (check == checks.back()) {
             fault = own;

@@ -67,6 +67,8 @@ public:
             if (is_collective(instruction)) make_addresses_harmless(llvm::cast<llvm::CallInst>(instruction));
         llvm::DominatorTree dominators(function_);
         llvm::PromoteMemToReg(alive_, dominators);
+        for (BasicBlock& block : llvm::make_early_inc_range(function_))
+            llvm::MergeBlockIntoPredecessor(&block);
     }
 
 private:

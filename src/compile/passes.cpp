@@ -7,6 +7,7 @@
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/PassInfo.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -40,6 +41,23 @@ private:
     std::string errors_;
 };
 
+/// LLVM's own switches for these passes are global, and would reach every target.
+class FilteredPasses final : public llvm::legacy::PassManager {
+public:
+    explicit FilteredPasses(std::span<const std::string_view> left_out) : left_out_{left_out} {}
+
+    void add(llvm::Pass* pass) override {
+        const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+        if (info && llvm::is_contained(left_out_, std::string_view(info->getPassArgument())))
+            delete pass;
+        else
+            PassManager::add(pass);
+    }
+
+private:
+    std::span<const std::string_view> left_out_;
+};
+
 } // namespace
 
 void run_passes(llvm::Module& module, llvm::TargetMachine* machine, std::string_view pipeline) {
@@ -71,12 +89,13 @@ void verify(const llvm::Module& module, std::string_view stage) {
         throw CompileError("internal error: invalid IR after " + std::string(stage) + ": " + problems);
 }
 
-std::string emit(llvm::Module& module, llvm::TargetMachine& machine, OutputKind kind) {
+std::string emit(llvm::Module& module, llvm::TargetMachine& machine, OutputKind kind,
+                 std::span<const std::string_view> left_out) {
     llvm::SmallString<0> bytes;
     ErrorCollector errors(module.getContext());
     {
         llvm::raw_svector_ostream stream(bytes);
-        llvm::legacy::PassManager passes;
+        FilteredPasses passes(left_out);
         const auto type = kind == OutputKind::assembly ? llvm::CodeGenFileType::AssemblyFile
                                                        : llvm::CodeGenFileType::ObjectFile;
         if (machine.addPassesToEmitFile(passes, stream, nullptr, type))

@@ -1,6 +1,7 @@
 // Runs LLVM's optimiser and code generator, turning their failures into exceptions.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,8 +20,10 @@ void verify(const llvm::Module& module, std::string_view stage);
 
 enum class OutputKind { assembly, object };
 
-/// Generates code. An error that LLVM diagnoses becomes a `CompileError`.
-std::string emit(llvm::Module& module, llvm::TargetMachine& machine, OutputKind kind);
+/// Generates code. An error that LLVM diagnoses becomes a `CompileError`. `left_out` names passes of the
+/// back end that are not to run.
+std::string emit(llvm::Module& module, llvm::TargetMachine& machine, OutputKind kind,
+                 std::span<const std::string_view> left_out = {});
 
 std::string to_text(const llvm::Module& module);
 

@@ -84,7 +84,7 @@ private:
 
 } // namespace
 
-void end_surplus_work_items(const Entry& entry, unsigned first_dimension) {
+void end_surplus_work_items(const Entry& entry, std::optional<unsigned> except_along) {
     // A kernel that needs a Grid is only ever launched in whole groups.
     if (entry.variant.whole_groups || entry.kernel.signature.features.needs_grid()) return;
     llvm::BasicBlock& first = entry.function->getEntryBlock();
@@ -96,10 +96,10 @@ void end_surplus_work_items(const Entry& entry, unsigned first_dimension) {
 
     llvm::IRBuilder<> builder(&first);
     Value* inside = nullptr;
-    for (unsigned d = first_dimension; d < 3; ++d) {
+    for (unsigned d = 0; d < 3; ++d) {
         Axis axis(builder, entry, d);
         // A group of one always lies inside, along that dimension.
-        if (entry.variant.group_size[d] == 1 || axis.unused()) continue;
+        if (entry.variant.group_size[d] == 1 || axis.unused() || d == except_along) continue;
         Value* below = builder.CreateICmpULT(axis.global_id(), axis.global_size());
         inside = inside ? builder.CreateAnd(inside, below) : below;
     }

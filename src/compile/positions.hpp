@@ -13,7 +13,7 @@ llvm::Value* linear_local_id(llvm::IRBuilderBase& builder, const Entry& entry);
 
 void lower_positions(Entry& entry, int subgroup_size);
 
-/// Starts the function by ending the work-items that lie past the launch's size, from this dimension up.
-void end_surplus_work_items(const Entry& entry, unsigned first_dimension = 0);
+/// Starts the function by ending the work-items that lie past the launch's size.
+void end_surplus_work_items(const Entry& entry, std::optional<unsigned> except_along = {});
 
 } // namespace lathe::detail

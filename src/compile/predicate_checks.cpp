@@ -6,6 +6,7 @@
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 namespace lathe::detail {
@@ -30,17 +31,30 @@ struct Guarded {
     llvm::SmallVector<Instruction*, 4> accesses;
 };
 
+/// What a load gives when it is not made. Its own index costs no instruction, since that register is free by
+/// then.
+Value* unloaded_value(Instruction& load, Instruction* before) {
+    using namespace llvm::PatternMatch;
+    const auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(accessed_pointer(load));
+    Value* index = nullptr;
+    if (step && step->getNumIndices() == 1 && match(step->getOperand(1), m_ZExtOrSExt(m_Value(index))) &&
+        llvm::isa<llvm::LoadInst, llvm::PHINode>(index) &&
+        llvm::CastInst::isBitCastable(index->getType(), load.getType()))
+        return llvm::IRBuilder<>(before).CreateBitCast(index, load.getType());
+    return llvm::Constant::getNullValue(load.getType());
+}
+
 void guard(const Guarded& group) {
     llvm::BasicBlock* before = group.accesses.front()->getParent();
     Instruction* inside = llvm::SplitBlockAndInsertIfThen(group.predicate, group.accesses.front(), false);
     llvm::BasicBlock* after = inside->getSuccessor(0);
+    for (Instruction* access : group.accesses) access->moveBefore(inside->getIterator());
     for (Instruction* access : group.accesses) {
-        access->moveBefore(inside->getIterator());
-        if (access->use_empty()) continue;
+        if (!access->isUsedOutsideOfBlock(inside->getParent())) continue;
         auto* result = llvm::PHINode::Create(access->getType(), 2, "", after->getFirstNonPHIIt());
-        access->replaceAllUsesWith(result);
+        access->replaceUsesOutsideBlock(result, inside->getParent());
         result->addIncoming(access, inside->getParent());
-        result->addIncoming(llvm::Constant::getNullValue(access->getType()), before);
+        result->addIncoming(unloaded_value(*access, before->getTerminator()), before);
     }
 }
 
@@ -130,25 +144,49 @@ private:
     Value* ok_ = nullptr;
 };
 
-/// The test comes before the first write that follows the last check. For a lone check that only its own load
-/// follows, a predicate gains nothing.
-Instruction* end_of_run(Instruction* first) {
-    Instruction* first_write = nullptr;
-    int checks = 0;
-    llvm::SmallPtrSet<const Value*, 4> loaded_from;
-    Instruction* at = first;
-    for (; !ends_run(*at); at = at->getNextNode()) {
+/// Whether predicates let global loads overlap that branches would keep apart: two with a check between them,
+/// which wait for equally long chains of other loads.
+bool could_overlap_loads(Instruction* first, Instruction* end) {
+    while (first->getPrevNode() && !ends_run(*first->getPrevNode())) first = first->getPrevNode();
+    llvm::DenseMap<const Value*, unsigned> depths;
+    llvm::SmallDenseMap<unsigned, unsigned> checks_before_first; // By depth.
+    unsigned checks = 0;
+    for (Instruction& instruction : llvm::make_range(first->getIterator(), end->getIterator())) {
+        checks += is_check(&instruction);
+        unsigned depth = 0;
+        for (const Value* operand : instruction.operand_values())
+            depth = std::max(depth, depths.lookup(operand));
+        const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+        depths[&instruction] = depth + (load != nullptr);
+        if (load && load->getPointerAddressSpace() != private_space &&
+            checks_before_first.try_emplace(depth, checks).first->second != checks)
+            return true;
+    }
+    return false;
+}
+
+/// The first instruction from `at` on that ends a run.
+Instruction* next_stop(Instruction* at) {
+    while (!ends_run(*at)) at = at->getNextNode();
+    return at;
+}
+
+/// The test comes before the first write that follows the last check. If `at_any_load`, it also comes before
+/// a load.
+Instruction* end_of_run(Instruction* first, Instruction* stop, bool at_any_load) {
+    Instruction* end = nullptr;
+    Instruction* after_check = nullptr;
+    for (Instruction* at = first; at != stop; at = at->getNextNode()) {
         if (is_check(at)) {
-            ++checks;
-            first_write = nullptr;
-        } else if (!first_write && at->mayWriteToMemory()) {
-            first_write = at;
-        } else if (!first_write && at->mayReadFromMemory()) {
-            loaded_from.insert(llvm::getUnderlyingObject(accessed_pointer(*at)));
+            end = nullptr;
+            after_check = at->getNextNode();
+        } else if (at_any_load && llvm::isa<llvm::LoadInst>(at)) {
+            break;
+        } else if (!end && at->mayWriteToMemory()) {
+            end = at;
         }
     }
-    if (checks == 1 && loaded_from.size() <= 1) return first->getNextNode();
-    return first_write ? first_write : at;
+    return at_any_load ? after_check : end ? end : stop;
 }
 
 } // namespace
@@ -165,8 +203,12 @@ llvm::SmallVector<Escape> predicate_checks(const Entry& entry, llvm::BasicBlock&
     llvm::SmallVector<std::pair<Instruction*, Instruction*>> runs;
     for (Instruction* at = &block.front(); at; at = at->getNextNode()) {
         if (!is_check(at)) continue;
-        runs.emplace_back(at, end_of_run(at));
-        at = runs.back().second->getPrevNode();
+        Instruction* stop = next_stop(at);
+        const bool at_any_load = !could_overlap_loads(at, stop);
+        while (at != stop) {
+            if (is_check(at)) runs.emplace_back(at, end_of_run(at, stop, at_any_load));
+            at = is_check(at) ? runs.back().second : at->getNextNode();
+        }
     }
     llvm::SmallVector<Escape> escapes;
     for (const auto& [first, end] : llvm::reverse(runs)) {

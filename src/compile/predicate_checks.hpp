@@ -8,7 +8,8 @@
 //     y[k] = a + b;                      if (!ok) fail;     y[k] = a + b;
 //
 // A load waits only for the checks of its own argument, so `x[index[k]]` does not hold back `index[k + 1]`. A
-// write in the middle of a run waits for them all. A run never passes a branch or a collective.
+// write in the middle of a run waits for them all. A run never passes a branch or a collective. Where each
+// load needs the one before, nothing could overlap, and the test comes before each load.
 #pragma once
 
 #include "ir/checks.hpp"

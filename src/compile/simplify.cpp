@@ -4,6 +4,7 @@
 #include "compile/passes.hpp"
 #include "compile/redundant_checks.hpp"
 #include "compile/regions.hpp"
+#include "compile/short_circuits.hpp"
 #include "compile/unroll.hpp"
 #include "ir/checks.hpp"
 
@@ -21,6 +22,7 @@ void simplify(Entry& entry, llvm::TargetMachine* machine, Unrolling unrolling) {
     };
     const std::string tidy = machine ? "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg"
                                      : "early-cse<memssa>,instsimplify,simplifycfg";
+    if (unrolling != Unrolling::small) flatten_short_circuits(function);
     run("simplifycfg," + tidy);
     if (has_loops(function)) {
         run("correlated-propagation,simplifycfg");

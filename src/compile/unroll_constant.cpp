@@ -81,7 +81,8 @@ unsigned cost_of(const Instruction& instruction) {
     constexpr unsigned of_function = 20;
     constexpr unsigned of_division = 10;
     if (llvm::isa<llvm::PHINode, llvm::GetElementPtrInst, llvm::ZExtInst, llvm::SExtInst, llvm::TruncInst,
-                  llvm::BitCastInst, llvm::BranchInst>(instruction))
+                  llvm::BitCastInst, llvm::ExtractElementInst, llvm::InsertElementInst, llvm::BranchInst>(
+            instruction))
         return 0;
     if (builtin_of(&instruction) == Builtin::math)
         return math_name(llvm::cast<llvm::CallInst>(instruction)) == "rsqrt" ? 3 : of_function;

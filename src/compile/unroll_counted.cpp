@@ -1,6 +1,7 @@
 // Builds the unrolled copies of a loop whose length is known when it starts.
 #include "compile/unroll.hpp"
 
+#include "compile/chain_addresses.hpp"
 #include "compile/evolution.hpp"
 #include "compile/predicate_checks.hpp"
 #include "compile/safe_iterations.hpp"
@@ -109,11 +110,26 @@ std::optional<Plan> plan_for(Loop& loop, Evolution& analyses, bool only_with_hin
     return plan;
 }
 
+/// Copies that write nothing, and the loop that can run the same iterations again.
+struct Restart {
+    BasicBlock* copies;
+    BasicBlock* careful;
+};
+
+void start_again_on_failure(const Entry& entry, const Restart& restart) {
+    for (const Escape& escape : predicate_checks(entry, *restart.copies)) {
+        escape.branch->setSuccessor(1, restart.careful);
+        for (llvm::CallInst* check : escape.checks) check->eraseFromParent();
+    }
+}
+
 /// The header's phis go through variables, which always hold the values at the start of the copies.
 class Unroller {
 public:
-    Unroller(const Entry& entry, const Plan& plan, llvm::SmallVectorImpl<llvm::AllocaInst*>& all_variables)
-        : entry_{entry}, plan_{plan}, header_{plan.blocks.front()}, b_{plan.preheader->getTerminator()} {
+    Unroller(const Entry& entry, const Plan& plan, llvm::SmallVectorImpl<llvm::AllocaInst*>& all_variables,
+             std::vector<Restart>& restarts)
+        : entry_{entry}, plan_{plan}, restarts_{restarts}, header_{plan.blocks.front()},
+          b_{plan.preheader->getTerminator()} {
         for (llvm::PHINode& phi : header_->phis()) {
             variables_.push_back(new llvm::AllocaInst(phi.getType(), private_space, "",
                                                       entry.function->getEntryBlock().begin()));
@@ -209,9 +225,8 @@ private:
         repeat_last_test(ended, after);
 
         llvm::erase_if(made, [](BasicBlock* block) { return llvm::MergeBlockIntoPredecessor(block); });
-        made.push_back(head);
-        if (!plan_.writes)
-            for (BasicBlock* block : made) start_again_on_failure(*block);
+        // With branches, the values at the start would have to be copied at each of them.
+        if (!plan_.writes && made.empty()) restarts_.push_back({head, careful_});
         b_.SetInsertPoint(after);
     }
 
@@ -230,13 +245,6 @@ private:
             phi.addIncoming(copy_of(phi.getIncomingValueForBlock(plan_.latch)), block);
     }
 
-    void start_again_on_failure(BasicBlock& block) {
-        for (const Escape& escape : predicate_checks(entry_, block)) {
-            escape.branch->setSuccessor(1, careful_);
-            for (llvm::CallInst* check : escape.checks) check->eraseFromParent();
-        }
-    }
-
     llvm::MDNode* no_more_unrolling() {
         llvm::LLVMContext& context = *entry_.context;
         llvm::MDNode* disable =
@@ -246,6 +254,7 @@ private:
 
     const Entry& entry_;
     const Plan& plan_;
+    std::vector<Restart>& restarts_;
     BasicBlock* header_;
     BasicBlock* careful_ = nullptr;
     llvm::IRBuilder<> b_;
@@ -277,7 +286,13 @@ void unroll_counted_loops(const Entry& entry, bool only_with_hint) {
             llvm::formLCSSARecursively(*loop, analyses.dominators, &analyses.loops, nullptr);
     }
     llvm::SmallVector<llvm::AllocaInst*> variables;
-    for (const Plan& plan : plans) Unroller(entry, plan, variables).run();
+    std::vector<Restart> restarts;
+    for (const Plan& plan : plans) Unroller(entry, plan, variables, restarts).run();
+    std::erase_if(restarts, [](const Restart& restart) {
+        return llvm::none_of(*restart.copies, [](const Instruction& each) { return is_check(&each); });
+    });
+    if (!restarts.empty() && !only_with_hint) chain_addresses(entry);
+    for (const Restart& restart : restarts) start_again_on_failure(entry, restart);
     llvm::DominatorTree dominators(function);
     llvm::PromoteMemToReg(variables, dominators);
 }

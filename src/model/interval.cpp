@@ -35,9 +35,12 @@ Interval divide(Interval a, Interval b) {
     if (b.low < 1) return unknown;
     // An unsigned divisor may lie past the open end.
     const auto by_largest = [&](std::int64_t x) { return b.high == INT64_MAX ? 0 : x / b.high; };
-    return {a.low < 0 ? a.low / b.low : by_largest(a.low), a.high == INT64_MAX ? INT64_MAX
-                                                           : a.high < 0        ? by_largest(a.high)
-                                                                               : a.high / b.low};
+    return {a.low == INT64_MIN ? INT64_MIN
+            : a.low < 0        ? a.low / b.low
+                               : by_largest(a.low),
+            a.high == INT64_MAX ? INT64_MAX
+            : a.high < 0        ? by_largest(a.high)
+                                : a.high / b.low};
 }
 
 Interval remainder(Interval a, Interval b) {

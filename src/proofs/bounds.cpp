@@ -61,6 +61,9 @@ Register Bounds::sum(const Form& form, llvm::function_ref<Context(AtomId)> conte
 Register Bounds::of(const Form& form, Context context) {
     Register range = sum(form, [&](AtomId) { return context; });
     if (form.terms.size() < 2) return range;
+    for (const Form::Term& term : form.terms)
+        if (const std::optional<Register> other = through_division(form, term, context))
+            range = program_.step(IntervalOp::meet, range, *other);
     for (const Fact* fact : facts_of(context)) {
         const auto shared = [&](const Form::Term& term) { return fact->form.factor_of(term.atom) != 0; };
         const auto* pivot = llvm::find_if(form.terms, [&](const Form::Term& term) {
@@ -80,6 +83,41 @@ Register Bounds::of(const Form& form, Context context) {
                           program_.step(IntervalOp::add, others, program_.constant({0, INT64_MAX}), times));
     }
     return range;
+}
+
+/// In `x - x % d` and in `low + (high - low) / 2`, the dividend stands twice. Each is bounded better as a
+/// whole, by writing the remainder or the quotient in terms of the other.
+std::optional<Register> Bounds::through_division(const Form& form, const Form::Term& term, Context context) {
+    const Atom& atom = algebra_.atom(term.atom);
+    const Form rest = form.without(term.atom);
+    const auto stands_twice = [&](const Form::Term& inner) {
+        return algebra_.atom(inner.atom).varies() && rest.factor_of(inner.atom) != 0;
+    };
+    if (atom.kind != Kind::operation || atom.flag || llvm::none_of(atom.left.terms, stands_twice) ||
+        fuel_ == 0)
+        return {};
+    --fuel_;
+    if (atom.op == IntervalOp::remainder) {
+        const Form quotient =
+            algebra_.form_of({Kind::operation, atom.bits, IntervalOp::divide, false, atom.left, atom.right});
+        const Form multiple = algebra_.form_of(
+            {.kind = Kind::operation, .op = IntervalOp::multiply, .left = quotient, .right = atom.right});
+        std::optional<Form> rewritten = combine(rest, term.factor, atom.left);
+        if (rewritten) rewritten = combine(*rewritten, -term.factor, multiple);
+        if (!rewritten) return {};
+        return of(*rewritten, context);
+    }
+    const bool is_shift = atom.op == IntervalOp::shift_right && atom.right.constant < 32;
+    if ((atom.op != IntervalOp::divide && !is_shift) || !atom.right.terms.empty() || atom.right.constant < 1)
+        return {};
+    const std::int64_t divisor = is_shift ? std::int64_t{1} << atom.right.constant : atom.right.constant;
+    std::optional<Form> scaled = combine({}, divisor, rest);
+    if (scaled) scaled = combine(*scaled, term.factor, atom.left);
+    if (!scaled) return {};
+    Register whole = program_.step(IntervalOp::add, of(*scaled, context), program_.constant({0, divisor - 1}),
+                                   -term.factor);
+    whole = program_.step(IntervalOp::add, whole, not_negative(atom.left, context), 1);
+    return program_.step(IntervalOp::divide, whole, program_.constant(Interval::point(divisor)));
 }
 
 Register Bounds::of(const Value* value, Context context) {
@@ -181,15 +219,26 @@ Register Bounds::aligned(Register range, const llvm::PHINode& phi) {
     return program_.step(IntervalOp::align, range, of(*stride, 0), start.constant);
 }
 
-/// By induction: if an iteration starts on this side of the start, then so does the next.
+/// By induction: if an iteration starts on this side of the start, then so does the next. Two counters that
+/// close in on each other, as in a binary search, are proved together.
 Register Bounds::monotone(const llvm::PHINode& phi, bool upwards) {
-    const Counter loop = guards_.counter(phi);
-    const std::optional<Form> hypothesis = guards_.progress(&phi, loop, upwards);
-    if (!hypothesis) return program_.constant(unknown);
+    llvm::SmallVector<std::pair<const llvm::PHINode*, bool>, 2> movers{{&phi, upwards}};
+    if (const llvm::PHINode* other = guards_.approached_by(phi, upwards))
+        movers.emplace_back(other, !upwards);
+    llvm::SmallVector<Form, 2> hypotheses;
+    for (const auto& [mover, direction] : movers) {
+        const std::optional<Form> hypothesis = guards_.progress(mover, guards_.counter(*mover), direction);
+        if (!hypothesis) return program_.constant(unknown);
+        hypotheses.push_back(*hypothesis);
+    }
     Register verdict = program_.constant(proved);
-    for (const auto& [latch, next] : loop.steps)
-        verdict = both(verdict, not_negative(guards_.progress(next, loop, upwards),
-                                             guards_.after_iteration(phi.getParent(), latch, *hypothesis)));
+    for (const auto& [mover, direction] : movers) {
+        const Counter loop = guards_.counter(*mover);
+        for (const auto& [latch, next] : loop.steps)
+            verdict =
+                both(verdict, not_negative(guards_.progress(next, loop, direction),
+                                           guards_.after_iteration(phi.getParent(), latch, hypotheses)));
+    }
     return verdict;
 }
 

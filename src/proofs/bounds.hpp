@@ -30,6 +30,7 @@ public:
 
 private:
     Register sum(const Form& form, llvm::function_ref<Context(AtomId)> context_of);
+    std::optional<Register> through_division(const Form& form, const Form::Term& term, Context context);
     Register of_atom(AtomId id, Context context);
     Register narrowed(AtomId id, Context context);
     Register defined(const Atom& atom, Context context);

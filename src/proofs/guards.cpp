@@ -156,9 +156,23 @@ Context Guards::assume_path(Context context, const BasicBlock* from, const Basic
     return assume_edge(replay(context, at(dominator(join)), at(from), proviso), from, join, proviso, depth);
 }
 
-Context Guards::after_iteration(const BasicBlock* header, const BasicBlock* latch, const Form& hypothesis) {
-    const Context start = add(at(dominator(header)), hypothesis, {});
+Context Guards::after_iteration(const BasicBlock* header, const BasicBlock* latch,
+                                llvm::ArrayRef<Form> hypotheses) {
+    Context start = at(dominator(header));
+    for (const Form& hypothesis : hypotheses) start = add(start, hypothesis, {});
     return assume_edge(replay(start, at(header), at(latch), {}), latch, header);
+}
+
+const llvm::PHINode* Guards::approached_by(const llvm::PHINode& phi, bool upwards) const {
+    const auto* branch = llvm::dyn_cast<llvm::BranchInst>(phi.getParent()->getTerminator());
+    const auto* compare =
+        branch && branch->isConditional() ? llvm::dyn_cast<llvm::ICmpInst>(branch->getCondition()) : nullptr;
+    if (!compare || compare->isEquality()) return nullptr;
+    const Ordering order = ordering_of(*compare, true);
+    const auto* other = llvm::dyn_cast<llvm::PHINode>(upwards ? order.larger : order.smaller);
+    const bool is_pair =
+        (upwards ? order.smaller : order.larger) == &phi && other && other->getParent() == phi.getParent();
+    return is_pair ? other : nullptr;
 }
 
 std::optional<Form> Guards::progress(const Value* value, const Counter& counter, bool upwards) {

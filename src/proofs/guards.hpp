@@ -37,9 +37,11 @@ public:
     /// Adds what was known on the way from `join`'s dominator, through `from`, to `join`.
     Context assume_path(Context context, const llvm::BasicBlock* from, const llvm::BasicBlock* join,
                         const Form& proviso = {}, int depth = 0);
-    /// What is known at the end of an iteration that `latch` ends, if `hypothesis` held at its start.
+    /// What is known at the end of an iteration that `latch` ends, if `hypotheses` held at its start.
     Context after_iteration(const llvm::BasicBlock* header, const llvm::BasicBlock* latch,
-                            const Form& hypothesis);
+                            llvm::ArrayRef<Form> hypotheses);
+    /// The other counter, if the loop runs while this one is below it (`upwards`) or above it.
+    [[nodiscard]] const llvm::PHINode* approached_by(const llvm::PHINode& phi, bool upwards) const;
     /// How far a value lies from a counter's start, upwards or downwards.
     std::optional<Form> progress(const llvm::Value* value, const Counter& counter, bool upwards);
 

@@ -58,11 +58,11 @@ std::optional<Register> Program::unchanged(const Proofs::Step& step) const {
 
 Register Program::step(IntervalOp op, Register a, Register b, std::int64_t k) {
     const Proofs::Step step{op, a, b, k};
+    if (const std::optional<Register> same = unchanged(step)) return *same;
     const Interval range = apply(op, widest(a), widest(b), k);
     // All that `unless` does is to make its operand empty at some launches.
     const bool is_settled = range.empty() || (range.low == range.high && op != IntervalOp::unless);
     if (is_settled || (is_constant(a) && is_constant(b))) return constant(range);
-    if (const std::optional<Register> same = unchanged(step)) return *same;
     const auto [entry, added] = steps_.try_emplace({static_cast<unsigned>(op), a, b, k});
     if (added) entry->second = add({Kind::step, range, step});
     return entry->second;

@@ -124,6 +124,7 @@ void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& l
     Dispatch dispatch{{},
                       loaded.traits.flat_groups ? std::array{plan.group_items(), 1U, 1U} : plan.group_size,
                       plan.shared_block_bytes};
+    const std::uint32_t items = loaded.traits.items_per_thread;
     std::array<Index, 3> first{};
     for (first[2] = 0; first[2] < plan.groups[2]; first[2] += most[2])
         for (first[1] = 0; first[1] < plan.groups[1]; first[1] += most[1])
@@ -132,8 +133,8 @@ void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& l
                 for (std::size_t d = 0; d < 3; ++d)
                     dispatch.groups[d] =
                         static_cast<std::uint32_t>(std::min<Index>(plan.groups[d] - first[d], most[d]));
-                if (const std::uint32_t items = loaded.traits.items_per_thread; items > 1)
-                    dispatch.groups[0] = (dispatch.groups[0] + items - 1) >> std::countr_zero(items);
+                std::uint32_t& shared_out = dispatch.groups[loaded.traits.dimension_of_items];
+                shared_out = (shared_out + items - 1) >> std::countr_zero(items);
                 take(dispatch);
             }
 }

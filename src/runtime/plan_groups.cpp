@@ -36,6 +36,13 @@ std::array<std::uint32_t, 3> range_group(const Plan& plan, const DeviceState& de
             {wanted, left, std::bit_floor(static_cast<std::uint32_t>(device.info.max_group_extents[d]))});
         left /= size[d];
     }
+    // A few long rows would leave most of such a group idle.
+    const int last = plan.variant.rank - 1;
+    while (device.info.is_gpu && last > 0 && size[last] > 1 && size[last] >= 2 * plan.work_items[last] &&
+           plan.work_items[0] > size[0]) {
+        size[last] /= 2;
+        size[0] *= 2;
+    }
     return size;
 }
 

@@ -11,9 +11,10 @@ struct WatchedKernel;
 
 /// What a launch must know of the code that it runs.
 struct CodeTraits {
-    bool flat_groups = false;          ///< A dispatch must give each group's work-items as one row.
-    bool reports = false;              ///< It may use the status block. If not, it is given none.
-    std::uint8_t items_per_thread = 1; ///< Along dimension 0, a dispatch has this many times fewer groups.
+    bool flat_groups = false; ///< A dispatch must give each group's work-items as one row.
+    bool reports = false;     ///< It may use the status block. If not, it is given none.
+    std::uint8_t items_per_thread = 1;
+    std::uint8_t dimension_of_items = 0; ///< Along it, a dispatch has that many times fewer groups.
 };
 
 struct Code {

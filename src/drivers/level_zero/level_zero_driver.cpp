@@ -87,7 +87,7 @@ public:
         return record_list(context_, commands);
     }
 
-    std::shared_ptr<Program> load(Code& code, const Signature& signature) override {
+    std::shared_ptr<Program> load(Code& code, const Signature&) override {
         const bool compiles = code.native.empty();
         const std::string& input = compiles ? code.bytes : code.native;
         auto program = std::make_shared<LevelZeroProgram>();
@@ -105,7 +105,8 @@ public:
                                       .pKernelName = code.entry.c_str()};
         LATHE_ZE(zeKernelCreate, program->module.handle, &kernel, &program->kernel.handle);
         // The flag that it may raise is none of its arguments, so the driver would not make that resident.
-        if (signature.features.status)
+        program->reports = code.traits.reports;
+        if (program->reports)
             LATHE_ZE(zeKernelSetIndirectAccess, program->kernel.handle, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST);
         if (compiles) code.native = native_binary(program->module.handle);
         program->arguments = code.arguments;
@@ -157,7 +158,8 @@ void LevelZeroProgram::append_to(ze_command_list_handle_t list, const Dispatch& 
             LATHE_ZE(zeKernelSetArgumentValue, kernel.handle, index++,
                      std::max<std::size_t>(dispatch.shared_block_bytes, 1), nullptr);
         else
-            LATHE_ZE(zeKernelSetArgumentValue, kernel.handle, index++, info.size, packed + info.offset);
+            LATHE_ZE(zeKernelSetArgumentValue, kernel.handle, index++, info.size,
+                     slot.role == Slot::Role::status && !reports ? nullptr : packed + info.offset);
     }
     const ze_group_count_t groups{dispatch.groups[0], dispatch.groups[1], dispatch.groups[2]};
     LATHE_ZE(zeCommandListAppendLaunchKernel, list, kernel.handle, &groups, nullptr, 0, nullptr);

@@ -4,6 +4,10 @@
 #include "compile/specialise.hpp"
 #include "targets/nvptx/architectures.hpp"
 
+namespace llvm {
+class TargetMachine;
+}
+
 namespace lathe::detail::nvptx {
 
 inline constexpr int warp_size = 32;
@@ -34,6 +38,15 @@ void lower_warp_patterns(Entry& entry);
 
 /// Computes neighbouring 16-bit elements of a vector two at a time. It must run after stores are merged.
 void pair_16_bit_operations(Entry& entry);
+
+/// Merges the loads of each struct's members, before `instcombine` sinks some of them into branches.
+void load_whole_structs(Entry& entry, llvm::TargetMachine& machine);
+
+/// Gives loads from constant arguments a predicate, where a check has put a branch round them.
+void predicate_loads(Entry& entry);
+
+/// Rewrites conversions and addresses as the forms that take one instruction.
+void shorten_idioms(Entry& entry);
 
 /// Lowers checks, positions, barriers, the primitives of subgroups and the scopes of atomics.
 void lower_builtins(Entry& entry);

@@ -47,12 +47,14 @@ void mark_kernel(Entry& entry) {
     function.setCallingConv(llvm::CallingConv::PTX_Kernel);
     annotate("kernel", 1);
     const auto [most_items, fewest_groups] = entry.kernel.signature.options.launch_bounds;
+    constexpr std::uint32_t group_that_always_fits = 256;
     const auto& size = entry.variant.group_size;
     if (most_items > 0) {
         function.addFnAttr("nvvm.maxntid", std::to_string(most_items));
         annotate("maxntidx", most_items);
-    } else if (size[0] > 0) {
-        // It keeps the registers within what such a group can have. ptxas refuses it beside `maxntid`.
+    } else if (size[0] * size[1] * size[2] > group_that_always_fits) {
+        // It keeps the registers within what such a group can have. ptxas refuses it beside `maxntid`, and
+        // for a small group takes it as leave to use more registers, which costs occupancy.
         function.addFnAttr("nvvm.reqntid", fmt::format("{}", fmt::join(size, ",")));
         for (const auto& [name, value] : llvm::zip(std::array{"reqntidx", "reqntidy", "reqntidz"}, size))
             annotate(name, value);

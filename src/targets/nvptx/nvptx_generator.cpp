@@ -1,4 +1,5 @@
 // The NVIDIA target's pipeline.
+#include "compile/chain_addresses.hpp"
 #include "compile/coarsen.hpp"
 #include "compile/machine.hpp"
 #include "compile/passes.hpp"
@@ -22,6 +23,10 @@ namespace detail {
 namespace {
 
 constexpr const char* nvptx_triple = "nvptx64-nvidia-cuda";
+
+/// Strength reduction would undo `chain_addresses`, and keep a stride of 64 bits for each copy of a loop's
+/// body.
+constexpr std::string_view needless_passes[] = {"loop-reduce"};
 
 int capability_of(llvm::StringRef architecture) {
     int capability = INT_MAX;
@@ -48,14 +53,19 @@ void optimise(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level)
     settle_subgroups(entry, {.size = nvptx::warp_size, .has_reduce = is_ampere});
     nvptx::join_atomics(entry, level);
     nvptx::fuse_products(entry);
+    nvptx::load_whole_structs(entry, machine);
     simplify(entry, &machine, Unrolling::counted);
     nvptx::require_same_results(entry);
 }
 
 /// Accesses are merged before math is linked in, whose branches would come between them.
 void lower(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level) {
+    run_passes(*entry.module, &machine, "function(infer-alignment)");
+    chain_addresses(entry);
     nvptx::lower_builtins(entry);
-    run_passes(*entry.module, &machine, "function(early-cse,infer-alignment,load-store-vectorizer)");
+    run_passes(*entry.module, &machine, "function(early-cse,dce,load-store-vectorizer)");
+    nvptx::predicate_loads(entry);
+    nvptx::shorten_idioms(entry);
     nvptx::pair_16_bit_operations(entry);
     nvptx::lower_vector_atomics(entry);
     if (nvptx::lower_math(entry, level))
@@ -88,22 +98,22 @@ public:
         nvptx::keep_line_directives(entry);
         const Machines::Loan machine = machines_.borrow();
         optimise(entry, *machine, level_);
-        const unsigned items_per_thread = coarsen(entry);
-        end_surplus_work_items(entry, items_per_thread > 1 ? 1 : 0);
-        if (items_per_thread > 1)
+        const Coarsening thread = coarsen(entry);
+        if (thread.items > 1)
             run_passes(*entry.module, machine.get(),
                        "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)");
         lower(entry, *machine, level_);
         verify(*entry.module, "lowering for NVIDIA");
         const CodeTraits traits{.reports = entry.uses_status(),
-                                .items_per_thread = static_cast<std::uint8_t>(items_per_thread)};
+                                .items_per_thread = thread.items,
+                                .dimension_of_items = thread.dimension};
         Code code{entry_name(kernel.signature),
                   {},
                   keep_llvm_ir ? to_text(*entry.module) : "",
                   std::move(entry.arguments),
                   traits};
         code.checks = std::move(entry.checks);
-        code.bytes = emit(*entry.module, *machine, OutputKind::assembly);
+        code.bytes = emit(*entry.module, *machine, OutputKind::assembly, needless_passes);
         code.needs = {level_.architecture, fmt::format("PTX {}", level_.version)};
         code.level = capability_of(level_.architecture);
         return code;
