@@ -3,6 +3,7 @@
 
 #include "compile/evolution.hpp"
 #include "compile/narrow_indices.hpp"
+#include "ir/memory.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
@@ -23,6 +24,7 @@ struct Address {
     std::int64_t scale = 0;
     const SCEV* index = nullptr; ///< i32
     std::int64_t bytes = 0;
+    Value* sole_index = nullptr; ///< `index` as a value, if the code has it.
 };
 
 /// `times * stride + rest`, in elements, where `stride` is null or the same for a whole launch.
@@ -64,9 +66,10 @@ private:
                 if (constant->getValue().abs().ugt(farthest)) return {};
                 address.bytes += scale * constant->getSExtValue();
             } else if (address.scale == 0 || address.scale == scale) {
-                address.scale = scale;
+                const bool is_first = std::exchange(address.scale, scale) == 0;
                 match(index, m_ZExtOrSExt(m_Value(index)));
                 if (index->getType()->getIntegerBitWidth() < 32) index = step->getOperand(1);
+                address.sole_index = is_first && index->getType()->isIntegerTy(32) ? index : nullptr;
                 address.index = evolution_.getAddExpr(
                     address.index, evolution_.getTruncateOrNoop(evolution_.getSCEV(index), b_.getInt32Ty()));
             } else {
@@ -116,7 +119,7 @@ private:
     /// cheapest.
     void chain(std::size_t number) {
         constexpr std::size_t nearest = 40;
-        const Address& to = addresses_[number];
+        Address& to = addresses_[number];
         const Address* best = nullptr;
         Distance shortest;
         for (const Address& from :
@@ -130,19 +133,39 @@ private:
             if (!found->stride) break;
         }
         if (!best) return;
+        b_.SetInsertPoint(to.access);
+        Value* pointer = entry_.target.kind == TargetKind::nvptx ? by_pointer(*best, shortest, to)
+                                                                 : by_index(*best, shortest, to);
+        to.access->setOperand(llvm::isa<llvm::StoreInst>(to.access) ? 1 : 0, pointer);
+    }
+
+    Value* by_pointer(const Address& from, const Distance& apart, const Address& to) {
         // The back end looks only a few steps back to see that a load may use the read-only cache.
-        const auto* argument = llvm::cast<llvm::Argument>(to.root);
-        if (argument->onlyReadsMemory() && argument->hasNoAliasAttr() && !to.access->isAtomic())
+        if (is_never_written(to.root) && !to.access->isAtomic())
             to.access->setMetadata(llvm::LLVMContext::MD_invariant_load,
                                    llvm::MDNode::get(*entry_.context, {}));
-        b_.SetInsertPoint(to.access);
-        Value* pointer = accessed_pointer(*best->access);
-        if (shortest.stride) {
-            Value* stride = b_.CreateSExt(expand(shortest.stride), b_.getInt64Ty());
-            pointer = b_.CreatePtrAdd(pointer, b_.CreateMul(stride, b_.getInt64(shortest.times * to.scale)));
+        Value* pointer = accessed_pointer(*from.access);
+        if (apart.stride) {
+            Value* stride = b_.CreateSExt(expand(apart.stride), b_.getInt64Ty());
+            pointer = b_.CreatePtrAdd(pointer, b_.CreateMul(stride, b_.getInt64(apart.times * to.scale)));
         }
-        pointer = b_.CreatePtrAdd(pointer, b_.getInt64(shortest.rest * to.scale + to.bytes - best->bytes));
-        to.access->setOperand(llvm::isa<llvm::StoreInst>(to.access) ? 1 : 0, pointer);
+        return b_.CreatePtrAdd(pointer, b_.getInt64(apart.rest * to.scale + to.bytes - from.bytes));
+    }
+
+    /// Intel's GPUs address by an offset of 32 bits, and take several instructions to add to a pointer.
+    Value* by_index(const Address& from, const Distance& apart, Address& to) {
+        if (!from.sole_index) return accessed_pointer(*to.access);
+        Value* index = from.sole_index;
+        if (apart.stride)
+            index = b_.CreateNSWAdd(index,
+                                    b_.CreateMul(expand(apart.stride),
+                                                 llvm::ConstantInt::getSigned(b_.getInt32Ty(), apart.times)));
+        if (apart.rest != 0)
+            index = b_.CreateNSWAdd(index, llvm::ConstantInt::getSigned(b_.getInt32Ty(), apart.rest));
+        to.sole_index = index;
+        Value* element = b_.CreateInBoundsGEP(llvm::ArrayType::get(b_.getInt8Ty(), to.scale), to.root,
+                                              b_.CreateSExt(index, b_.getInt64Ty()));
+        return to.bytes == 0 ? element : b_.CreateInBoundsPtrAdd(element, b_.getInt64(to.bytes));
     }
 
     /// An address from outside the loop would hold two registers all through it.
@@ -176,7 +199,7 @@ private:
 } // namespace
 
 void chain_addresses(const Entry& entry) {
-    if (entry.variant.narrow) Chainer(entry).run();
+    if (entry.variant.narrow && entry.target.indices == Indices::narrow) Chainer(entry).run();
 }
 
 } // namespace lathe::detail

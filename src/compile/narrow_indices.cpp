@@ -21,7 +21,8 @@ bool is_wide(const Value* value) { return value->getType()->isIntegerTy(64); }
 class Narrower {
 public:
     Narrower(const Entry& entry, const NarrowValues& proved_narrow)
-        : entry_{entry}, b_{*entry.context}, proved_{proved_narrow} {}
+        : entry_{entry}, b_{*entry.context}, proved_{proved_narrow},
+          narrows_all_{entry.target.indices == Indices::narrow} {}
 
     void run() {
         std::vector<Instruction*> order;
@@ -79,7 +80,7 @@ private:
     Value* low_half(Instruction& wide) {
         if (auto* phi = llvm::dyn_cast<llvm::PHINode>(&wide)) {
             b_.SetInsertPoint(wide.getParent()->getFirstNonPHIIt());
-            if (!fits(phi)) return b_.CreateTrunc(phi, b_.getInt32Ty());
+            if (!fits(phi) || !narrows_all_) return b_.CreateTrunc(phi, b_.getInt32Ty());
             b_.SetInsertPoint(phi);
             return phis_.emplace_back(phi, b_.CreatePHI(b_.getInt32Ty(), phi->getNumIncomingValues())).second;
         }
@@ -120,13 +121,14 @@ private:
     }
 
     void use_low_halves(Instruction& user) {
-        if (llvm::isa<llvm::PHINode>(user)) return;
+        if (llvm::isa<llvm::PHINode>(user) || !(narrows_all_ || llvm::isa<llvm::SIToFPInst>(user))) return;
         b_.SetInsertPoint(&user);
         if (llvm::isa<llvm::ICmpInst, llvm::SIToFPInst>(user) && is_wide(user.getOperand(0)) &&
             operands_fit(user))
             for (llvm::Use& operand : user.operands()) operand = low(operand);
         auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(&user);
-        if (!step || step->getNumIndices() != 1 || !llvm::isa<llvm::BinaryOperator>(step->getOperand(1)))
+        if (!step || step->getNumIndices() != 1 ||
+            !llvm::isa<llvm::BinaryOperator, llvm::PHINode>(step->getOperand(1)))
             return;
         Value* index = step->getOperand(1);
         const std::uint64_t scale = step->getDataLayout().getTypeAllocSize(step->getSourceElementType());
@@ -139,6 +141,7 @@ private:
 
     void replace_by_twin(Instruction& wide) {
         if (!is_wide(&wide) || llvm::isa<llvm::CastInst>(wide) || !fits(&wide)) return;
+        if (!narrows_all_ && !wide.isIntDivRem()) return;
         auto* twin = llvm::dyn_cast<Instruction>(low(&wide));
         if (!twin || llvm::isa<llvm::TruncInst>(twin)) return;
         b_.SetInsertPoint(llvm::isa<llvm::PHINode>(twin) ? twin->getParent()->getFirstNonPHIIt()
@@ -149,6 +152,7 @@ private:
     const Entry& entry_;
     llvm::IRBuilder<> b_;
     const NarrowValues& proved_;
+    bool narrows_all_; ///< If not, only divisions and conversions, which are slow in 64 bits everywhere.
     llvm::DenseMap<const Value*, bool> fits_;
     llvm::DenseMap<const Value*, Value*> low_;
     llvm::SmallVector<std::pair<llvm::PHINode*, llvm::PHINode*>> phis_;

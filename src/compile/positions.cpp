@@ -100,7 +100,14 @@ void end_surplus_work_items(const Entry& entry, std::optional<unsigned> except_a
         Axis axis(builder, entry, d);
         // A group of one always lies inside, along that dimension.
         if (entry.variant.group_size[d] == 1 || axis.unused() || d == except_along) continue;
-        Value* below = builder.CreateICmpULT(axis.global_id(), axis.global_size());
+        Value* id = axis.global_id();
+        Value* size = axis.global_size();
+        if (entry.target.indices == Indices::wide && entry.has_global_ids) {
+            id = builder.CreateSExt(id, builder.getInt64Ty());
+            size = entry.argument({Role::global_size, 0, static_cast<int>(d)});
+        }
+        Value* below =
+            entry.has_global_ids ? builder.CreateICmpSLT(id, size) : builder.CreateICmpULT(id, size);
         inside = inside ? builder.CreateAnd(inside, below) : below;
     }
     auto* surplus = llvm::BasicBlock::Create(*entry.context, "surplus", entry.function);
@@ -120,6 +127,8 @@ Value* position(llvm::IRBuilderBase& builder, const Entry& entry, Builtin which,
     case Builtin::local_size: value = axis.local_size(); break;
     default: value = axis.group_count(); break;
     }
+    // Intel's compilers see that ids are consecutive only through a signed widening.
+    if (entry.has_global_ids) return builder.CreateSExt(value, builder.getInt64Ty());
     return builder.CreateZExt(value, builder.getInt64Ty(), "", true);
 }
 

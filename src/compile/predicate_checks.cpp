@@ -2,6 +2,7 @@
 #include "compile/predicate_checks.hpp"
 
 #include "compile/specialise.hpp"
+#include "ir/memory.hpp"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -58,6 +59,43 @@ void guard(const Guarded& group) {
     }
 }
 
+/// Whether element 0 is harmless to take in place of the one that `step` picks. The access starts `offset`
+/// past that.
+bool can_redirect(const Entry& entry, Instruction& access, const llvm::GetElementPtrInst* step,
+                  std::int64_t offset) {
+    if (!step || step->getNumIndices() != 1 || access.isAtomic() || offset < 0) return false;
+    const llvm::DataLayout& layout = access.getDataLayout();
+    const std::uint64_t end = offset + layout.getTypeStoreSize(llvm::getLoadStoreType(&access));
+    if (const auto* array = llvm::dyn_cast<llvm::AllocaInst>(step->getPointerOperand()))
+        return end <= array->getAllocationSize(layout).value_or(llvm::TypeSize::getZero());
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(step->getPointerOperand());
+    if (!argument || !entry.variant.none_empty || !llvm::isa<llvm::LoadInst>(access)) return false;
+    const Slot slot = entry.arguments.rows[argument->getArgNo()].slot;
+    if (slot.role != Slot::Role::pointer) return false;
+    const Parameter& parameter = entry.kernel.signature.parameters[slot.owner];
+    const bool is_aligned = llvm::getLoadStoreAlignment(&access) <= argument->getParamAlign().valueOrOne();
+    return parameter.kind == ParameterKind::span && end <= parameter.type.size && is_aligned;
+}
+
+/// SPIR-V has no predicates, and a branch costs Intel's GPUs a dozen instructions. So there, a load whose
+/// check has failed reads the argument's first element, and a private array's own first element takes the
+/// place of any other.
+bool redirect(const Entry& entry, Instruction& access, Value* predicate) {
+    std::int64_t offset = 0;
+    auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(
+        llvm::GetPointerBaseWithConstantOffset(accessed_pointer(access), offset, access.getDataLayout()));
+    if (entry.target.kind != TargetKind::spirv || !can_redirect(entry, access, step, offset)) return false;
+    llvm::IRBuilder<> b(&access);
+    auto* widened = llvm::dyn_cast<llvm::SExtInst>(step->getOperand(1));
+    Value* index = widened ? widened->getOperand(0) : step->getOperand(1);
+    index = b.CreateSExt(b.CreateSelect(predicate, index, llvm::Constant::getNullValue(index->getType())),
+                         b.getInt64Ty());
+    Value* pointer = b.CreateInBoundsGEP(step->getSourceElementType(), step->getPointerOperand(), index);
+    access.setOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0,
+                      offset ? b.CreateInBoundsPtrAdd(pointer, b.getInt64(offset)) : pointer);
+    return true;
+}
+
 class Run {
 public:
     explicit Run(const Entry& entry) : entry_{entry}, b_{*entry.context} {}
@@ -87,8 +125,7 @@ public:
 
 private:
     [[nodiscard]] int parameter_of(Instruction& access) const {
-        const auto* argument =
-            llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(accessed_pointer(access), 0));
+        const llvm::Argument* argument = argument_behind(accessed_pointer(access));
         return argument ? entry_.arguments.rows[argument->getArgNo()].slot.owner : any_parameter;
     }
 
@@ -118,6 +155,7 @@ private:
         Value* predicate = passed_.lookup(any_parameter);
         if (!is_plain_load || is_argument)
             predicate = predicate_for(is_plain_load ? parameter_of(access) : any_parameter);
+        if (predicate && redirect(entry_, access, predicate)) predicate = nullptr;
         is_open_ = is_open_ && predicate == groups_.back().predicate;
         if (!predicate) return;
         if (!is_open_) groups_.push_back({predicate, {}});
@@ -204,7 +242,7 @@ llvm::SmallVector<Escape> predicate_checks(const Entry& entry, llvm::BasicBlock&
     for (Instruction* at = &block.front(); at; at = at->getNextNode()) {
         if (!is_check(at)) continue;
         Instruction* stop = next_stop(at);
-        const bool at_any_load = !could_overlap_loads(at, stop);
+        const bool at_any_load = entry.target.kind != TargetKind::spirv && !could_overlap_loads(at, stop);
         while (at != stop) {
             if (is_check(at)) runs.emplace_back(at, end_of_run(at, stop, at_any_load));
             at = is_check(at) ? runs.back().second : at->getNextNode();

@@ -40,7 +40,7 @@ void simplify(Entry& entry, llvm::TargetMachine* machine, Unrolling unrolling) {
     remove_redundant_checks(entry);
     for (const llvm::CallInst* check : checks_in(function)) entry.checks.push_back(constant_operand(*check));
     if (unrolling != Unrolling::small && has_loops(function)) {
-        unroll_counted_loops(entry, unrolling != Unrolling::counted);
+        unroll_counted_loops(entry, unrolling);
         run(std::string(unroll_by_hints) + "," + tidy);
     }
     run("lower-switch,adce");

@@ -1,19 +1,13 @@
 // The optimisations that every target starts with.
 #pragma once
 
-#include "compile/specialise.hpp"
+#include "compile/unroll.hpp"
 
 namespace llvm {
 class TargetMachine;
 }
 
 namespace lathe::detail {
-
-enum class Unrolling : std::uint8_t {
-    small,    ///< Small loops of constant length, and those with hints.
-    constant, ///< Also larger ones of constant length, above all where they index private arrays.
-    counted,  ///< Also loops whose length is known only when they start.
-};
 
 /// Simplifies one work-item's code, unrolls loops, drops the checks that cannot fail, and notes in the entry
 /// those that remain. It makes no vectors and leaves no switch. With no `machine`, it also brings in no type

@@ -131,7 +131,7 @@ llvm::Argument* Entry::argument(Slot slot) const {
 }
 
 Entry specialise(const TracedKernel& kernel, const Variant& variant, const TargetFacts& target) {
-    Entry entry{kernel, variant, argument_table(kernel.signature, target.triple),
+    Entry entry{kernel, variant, target, argument_table(kernel.signature, target.triple),
                 std::make_unique<llvm::LLVMContext>()};
     entry.module = from_bitcode(kernel.bitcode, *entry.context);
     const llvm::Triple triple(target.triple);

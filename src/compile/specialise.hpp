@@ -10,10 +10,26 @@
 
 namespace lathe::detail {
 
+/// In what a target would like to compute addresses.
+enum class Indices : std::uint8_t {
+    narrow,
+    wide, ///< For a compiler that vectorises across work-items, and loses track of ids that are cut to 32
+          ///< bits.
+};
+
+struct TargetFacts {
+    TargetKind kind;
+    std::string triple;
+    int subgroup_size; ///< The size that the target will honour; never 0.
+    bool matrix_units = false;
+    Indices indices = Indices::narrow;
+};
+
 /// A kernel on its way to a target.
 struct Entry {
     const TracedKernel& kernel;
     const Variant& variant;
+    TargetFacts target;
     ArgumentTable arguments;
     std::unique_ptr<llvm::LLVMContext> context;
     std::unique_ptr<llvm::Module> module;
@@ -24,13 +40,6 @@ struct Entry {
     /// Whether the code so far reads the address of the status block.
     [[nodiscard]] bool uses_status() const;
     [[nodiscard]] llvm::Argument* argument(Slot slot) const;
-};
-
-struct TargetFacts {
-    TargetKind kind;
-    std::string triple;
-    int subgroup_size; ///< The size that the target will honour; never 0.
-    bool matrix_units = false;
 };
 
 /// Builds the entry function from the signature and compiles in what the variant knows: constants, the group

@@ -3,6 +3,7 @@
 
 #include "compile/faults.hpp"
 #include "compile/regions.hpp"
+#include "ir/memory.hpp"
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -77,11 +78,11 @@ bool takes_from_others(const Instruction& instruction) {
         return !llvm::isa<llvm::Constant>(instruction.getOperand(0));
     if (is_collective(instruction) || instruction.isAtomic()) return true;
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
-    if (!load || load->getPointerAddressSpace() == private_space) return false;
+    if (!load) return instruction.mayReadFromMemory();
+    if (load->getPointerAddressSpace() == private_space) return false;
     const llvm::Value* object = llvm::getUnderlyingObject(load->getPointerOperand(), 0);
     if (const auto* table = llvm::dyn_cast<llvm::GlobalVariable>(object)) return !table->isConstant();
-    const auto* argument = llvm::dyn_cast<llvm::Argument>(object);
-    return !argument || !argument->onlyReadsMemory() || !argument->hasNoAliasAttr();
+    return !is_never_written(object);
 }
 
 bool may_come_from_others(const Instruction& instruction) {

@@ -37,7 +37,7 @@ struct Plan {
 };
 
 /// None for a loop that should stay as it is.
-llvm::SmallVector<unsigned, 2> factors_for(const Loop& loop, bool only_with_hint) {
+llvm::SmallVector<unsigned, 2> factors_for(const Loop& loop, Unrolling unrolling) {
     constexpr unsigned most_copies = 16;
     constexpr unsigned for_short_runs = 4;
     constexpr unsigned most_cost = 160;
@@ -54,13 +54,14 @@ llvm::SmallVector<unsigned, 2> factors_for(const Loop& loop, bool only_with_hint
         return {std::min(static_cast<unsigned>(*asked), std::max(20'000 / std::max(cost, 1U), 1U))};
     const unsigned factor =
         std::min(std::bit_floor(most_cost / std::max(cost, 1U)), loads ? most_copies : for_short_runs);
-    if (only_with_hint || factor < 2) return {};
+    if (factor < 2) return {};
+    if (unrolling == Unrolling::with_checks) return {std::min(factor, for_short_runs)};
     if (factor > 2 * for_short_runs) return {factor, for_short_runs};
     return {factor};
 }
 
-std::optional<Plan> plan_for(Loop& loop, Evolution& analyses, bool only_with_hint) {
-    Plan plan{{}, loop.getLoopPreheader(), loop.getLoopLatch(), factors_for(loop, only_with_hint)};
+std::optional<Plan> plan_for(Loop& loop, Evolution& analyses, Unrolling unrolling) {
+    Plan plan{{}, loop.getLoopPreheader(), loop.getLoopLatch(), factors_for(loop, unrolling)};
     if (plan.factors.empty() || !plan.preheader || !plan.latch) return {};
     llvm::LoopBlocksRPO order(&loop);
     order.perform(&analyses.loops);
@@ -98,6 +99,9 @@ std::optional<Plan> plan_for(Loop& loop, Evolution& analyses, bool only_with_hin
             !add_tests(branch->getCondition(), loop.contains(branch->getSuccessor(0)), block == plan.latch))
             return {};
     }
+
+    const bool has_hint = llvm::hasUnrollTransformation(&loop) & llvm::TM_Force;
+    if (unrolling == Unrolling::with_checks && plan.covered_checks.empty() && !has_hint) return {};
 
     llvm::IRBuilder<> b(before);
     const auto expand = [&](const llvm::SCEV* part) { return expander.expandCodeFor(part, nullptr, before); };
@@ -264,7 +268,7 @@ private:
 
 } // namespace
 
-void unroll_counted_loops(const Entry& entry, bool only_with_hint) {
+void unroll_counted_loops(const Entry& entry, Unrolling unrolling) {
     llvm::Function& function = *entry.function;
     std::vector<Plan> plans;
     {
@@ -275,7 +279,7 @@ void unroll_counted_loops(const Entry& entry, bool only_with_hint) {
         constexpr std::size_t most_loops = 24;
         for (Loop* loop : analyses.loops.getLoopsInPreorder()) {
             std::optional<Plan> plan = loop->isInnermost() && plans.size() < most_loops
-                                           ? plan_for(*loop, analyses, only_with_hint)
+                                           ? plan_for(*loop, analyses, unrolling)
                                            : std::nullopt;
             if (!plan) continue;
             loop->setLoopAlreadyUnrolled();
@@ -291,7 +295,7 @@ void unroll_counted_loops(const Entry& entry, bool only_with_hint) {
     std::erase_if(restarts, [](const Restart& restart) {
         return llvm::none_of(*restart.copies, [](const Instruction& each) { return is_check(&each); });
     });
-    if (!restarts.empty() && !only_with_hint) chain_addresses(entry);
+    if (!restarts.empty()) chain_addresses(entry);
     for (const Restart& restart : restarts) start_again_on_failure(entry, restart);
     llvm::DominatorTree dominators(function);
     llvm::PromoteMemToReg(variables, dominators);

@@ -16,6 +16,10 @@ struct DispatchLimits {
     std::uint32_t range_group_size;          ///< The work-items a group should have when a `Range` is run.
     /// Whether a kernel gives the same bits, and runs faster, with its integer arguments compiled in.
     bool specialises = false;
+    /// Whether code is faster if it may take each allocation to be below 4 GiB.
+    bool has_short_addresses = false;
+    /// For a kernel without loops, where starting a group costs so much that it should be larger.
+    std::uint32_t short_kernel_group_size = 0;
 };
 
 enum class MemoryKind : std::uint8_t {

@@ -36,7 +36,9 @@ struct Variant {
     std::vector<std::uint64_t> private_bytes; ///< The size of each private array sized at launch.
 
     bool sanitized = false;
-    bool raises_flag = false; ///< The status block is followed by the address of a flag; see `Status`.
+    bool none_empty = false;        ///< Each span has an element.
+    bool small_allocations = false; ///< Each argument lies in an allocation of less than 4 GiB.
+    bool raises_flag = false;       ///< The status block is followed by the address of a flag; see `Status`.
     /// The launch is a `Range` whose groups Lathe chose, so one thread may run several of its work-items.
     bool free_groups = false;
     ProvedClaims proved = {}; ///< Empty for only those that every launch proves.

@@ -12,6 +12,9 @@
 namespace lathe::detail {
 namespace {
 
+/// Below 4 GiB, with room for a driver to round it up.
+constexpr std::size_t small_allocation = (std::size_t{4} << 30) - (std::size_t{16} << 20);
+
 std::string describe(ParameterKind kind, std::string_view type, int rank) {
     if (kind == ParameterKind::span) return fmt::format("a buffer of {} of rank {}", type, rank);
     return fmt::format("{} of {}", kind == ParameterKind::pipe ? "a pipe" : "a value", type);
@@ -80,7 +83,8 @@ void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argum
         plan.refuse(
             fmt::format("it takes {} arguments, but {} were given", parameters.size(), arguments.size()));
     Variant& variant = plan.variant;
-    variant.narrow = variant.distinct = variant.aligned = true;
+    variant.narrow = variant.distinct = variant.aligned = variant.none_empty = true;
+    variant.small_allocations = device.limits.has_short_addresses;
     variant.constants.clear();
     plan.bound.clear();
     plan.accesses.clear();
@@ -105,7 +109,11 @@ void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argum
         }
         plan.accesses.push_back(access);
         variant.aligned &= access.begin % 16 == 0;
+        // How much memory the application allocated around its own is not known.
+        variant.small_allocations &= region.allocation->kind != MemoryKind::foreign &&
+                                     region.allocation->block.bytes < small_allocation;
         Index largest = region.size();
+        variant.none_empty &= largest > 0;
         for (int d = 0; d < region.rank; ++d) largest = std::max(largest, region.extents[d]);
         variant.narrow &= largest < narrow_limit;
     }

@@ -22,12 +22,16 @@ std::array<std::uint32_t, 3> range_group(const Plan& plan, const DeviceState& de
     constexpr std::uint32_t small_group = 64;
     const int bound = plan.signature->options.launch_bounds.max_group_size;
     std::uint32_t left = device.limits.range_group_size;
+    if (loops == Loops::none) left = std::max(left, device.limits.short_kernel_group_size);
     const bool diverges = device.info.is_gpu && loops == Loops::divergent && plan.variant.rank > 1;
     const bool leaves_units_idle =
         device.info.is_gpu && loops != Loops::none && total < Index{2} * left * device.info.units;
     if (diverges || leaves_units_idle) left = std::min(left, small_group);
     if (bound > 0) left = std::min(left, std::bit_floor(static_cast<std::uint32_t>(bound)));
-    const std::uint32_t row = diverges ? 8 : 32;
+    // On a processor a row is a loop, which should be long if it is the only one.
+    std::uint32_t row = diverges ? 8 : 32;
+    while (!device.info.is_gpu && loops == Loops::none && row < left && plan.work_items[0] >= 4 * row)
+        row *= 4;
     std::array<std::uint32_t, 3> size{1, 1, 1};
     for (int d = 0; d < plan.variant.rank; ++d) {
         const Index items = plan.work_items[d];

@@ -36,6 +36,8 @@ void reduce_to_saved(const TracedKernel& kernel, Variant& variant) {
     variant.group_size = {};
     variant.whole_groups = false;
     variant.free_groups = false;
+    variant.none_empty = false;
+    variant.small_allocations = false;
 }
 
 const SavedCode& choose_saved(const TracedKernel& kernel, const Variant& variant, const Generator& generator,

@@ -36,8 +36,11 @@ public:
     LevelZeroDriver(int ordinal, void* adopted) : context_{ordinal, adopted} {
         info_ = context_.description.info;
         limits_ = context_.description.limits;
+        limits_.has_short_addresses = true;
         maps_host_memory_ = true;
-        generator_ = spirv_generator(context_.description.spirv);
+        SpirvDevice spirv = context_.description.spirv;
+        spirv.takes_no_wrap = true; // Level Zero has no query for it, and Intel's compiler reads it.
+        generator_ = spirv_generator(std::move(spirv));
     }
 
     [[nodiscard]] NativeDevice native() const override { return {context_.handle, context_.gpu.device}; }
@@ -96,7 +99,10 @@ public:
             .format = compiles ? ZE_MODULE_FORMAT_IL_SPIRV : ZE_MODULE_FORMAT_NATIVE,
             .inputSize = input.size(),
             .pInputModule = reinterpret_cast<const std::uint8_t*>(input.data()),
-            .pBuildFlags = "-cl-fp32-correctly-rounded-divide-sqrt -ze-opt-greater-than-4GB-buffer-required"};
+            .pBuildFlags =
+                code.traits.short_addresses
+                    ? "-cl-fp32-correctly-rounded-divide-sqrt"
+                    : "-cl-fp32-correctly-rounded-divide-sqrt -ze-opt-greater-than-4GB-buffer-required"};
         Owned<ze_module_build_log_handle_t, ze_result_t> log{api_.zeModuleBuildLogDestroy};
         if (const ze_result_t result = api_.zeModuleCreate(context_.handle, context_.gpu.device, &module,
                                                            &program->module.handle, &log.handle))

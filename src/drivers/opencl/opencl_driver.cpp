@@ -91,8 +91,13 @@ private:
         limits_ = {{INT32_MAX, INT32_MAX, INT32_MAX},
                    std::bit_floor(static_cast<std::uint32_t>(std::min<Index>(256, info_.max_group_size)))};
         maps_host_memory_ = (number(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0;
+        if (!info_.is_gpu)
+            limits_.short_kernel_group_size =
+                std::bit_floor(static_cast<std::uint32_t>(std::min<Index>(1024, info_.max_group_size)));
         SpirvDevice spirv{fmt::format("{} ({})", info_.id, info_.name), info_.fp64, has("cl_khr_fp16"), {}};
         spirv.is_pocl = is_pocl_ = info_.driver.find("PoCL") != std::string::npos;
+        spirv.is_cpu = !info_.is_gpu;
+        spirv.takes_no_wrap = has("cl_khr_spirv_no_integer_wrap_decoration");
         if (has("cl_intel_subgroups"))
             for (const std::size_t size : device_list<std::size_t>(device_, CL_DEVICE_SUB_GROUP_SIZES_INTEL))
                 spirv.subgroup_sizes.push_back(static_cast<int>(size));

@@ -4,9 +4,10 @@
 // loads its base afresh, under the predicate, which adds a third to a loop of gathers.
 #include "targets/nvptx/lower.hpp"
 
+#include "ir/memory.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
@@ -20,12 +21,11 @@ using llvm::Value;
 unsigned words_loaded(const llvm::Instruction& instruction) {
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     if (!load || !load->isSimple() || load->getPointerAddressSpace() != global_space) return 0;
-    const auto* argument =
-        llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(load->getPointerOperand(), 0));
     const std::uint64_t bytes = load->getDataLayout().getTypeStoreSize(load->getType());
-    const bool is_constant = argument && argument->onlyReadsMemory() && argument->hasNoAliasAttr();
-    return is_constant && llvm::is_contained({4U, 8U, 16U}, bytes) && load->getAlign() >= bytes ? bytes / 4
-                                                                                                : 0;
+    return is_never_written(load->getPointerOperand()) && llvm::is_contained({4U, 8U, 16U}, bytes) &&
+                   load->getAlign() >= bytes
+               ? bytes / 4
+               : 0;
 }
 
 Value* load_if(llvm::IRBuilderBase& b, Value* condition, llvm::LoadInst& load, Value* otherwise) {

@@ -51,13 +51,29 @@ void lower_positions(Entry& entry, bool flat) {
     });
 }
 
+/// An id that is cut to 32 bits and widened again is the id itself.
+void keep_ids_wide(llvm::Function& function) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+        if (!llvm::isa<llvm::ZExtInst, llvm::SExtInst>(instruction) ||
+            !instruction.getType()->isIntegerTy(64))
+            continue;
+        const auto* low = llvm::dyn_cast<llvm::TruncInst>(instruction.getOperand(0));
+        auto* id = low && low->getType()->isIntegerTy(32) ? llvm::dyn_cast<llvm::CallInst>(low->getOperand(0))
+                                                          : nullptr;
+        if (id && id->getCalledFunction()->getName().ends_with("_idj")) instruction.replaceAllUsesWith(id);
+    }
+}
+
 void lower_collectives(llvm::Function& function) {
+    constexpr unsigned shared_memory = 1;
     constexpr unsigned shared_and_global_memory = 3;
     const auto lane = [](llvm::IRBuilderBase& b) {
         return call(b, "get_sub_group_local_id", b.getInt32Ty(), {});
     };
-    lower_builtin(function, Builtin::barrier, [](llvm::IRBuilderBase& b, auto&) {
-        return call(b, "barrier", b.getVoidTy(), b.getInt32(shared_and_global_memory));
+    const auto on_global_memory = barriers_on_global_memory(function);
+    lower_builtin(function, Builtin::barrier, [&](llvm::IRBuilderBase& b, llvm::CallInst& use) {
+        return call(b, "barrier", b.getVoidTy(),
+                    b.getInt32(on_global_memory.contains(&use) ? shared_and_global_memory : shared_memory));
     });
     lower_builtin(function, Builtin::subgroup_barrier, [](llvm::IRBuilderBase& b, auto&) {
         return call(b, "sub_group_barrier", b.getVoidTy(), b.getInt32(shared_and_global_memory));
@@ -127,6 +143,7 @@ Value* lower_intrinsic(llvm::IntrinsicInst& use) {
 void lower_builtins(Entry& entry, bool flat) {
     llvm::Function& function = *entry.function;
     lower_positions(entry, flat);
+    if (entry.target.indices == Indices::wide) keep_ids_wide(function);
     lower_collectives(function);
     for (const Builtin which : {Builtin::signed_mul_hi, Builtin::unsigned_mul_hi})
         lower_builtin(function, which, [&](llvm::IRBuilderBase& b, llvm::CallInst& use) {

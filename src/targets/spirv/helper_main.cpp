@@ -16,7 +16,8 @@ int helper_main() try {
     LLVMInitializeSPIRVTarget();
     LLVMInitializeSPIRVTargetMC();
     LLVMInitializeSPIRVAsmPrinter();
-    const char* const options[] = {"lathe-spirv", "--spirv-ext=+SPV_INTEL_subgroups"};
+    const char* const options[] = {"lathe-spirv",
+                                   "--spirv-ext=+SPV_INTEL_subgroups,+SPV_KHR_no_integer_wrap_decoration"};
     llvm::cl::ParseCommandLineOptions(std::size(options), options);
     const auto input = llvm::MemoryBuffer::getSTDIN();
     if (!input) throw std::system_error(input.getError());

@@ -76,6 +76,11 @@ void mask_truncations(Entry& entry) {
     }
 }
 
+void drop_wrapping_flags(Entry& entry) {
+    for (llvm::Instruction& instruction : llvm::instructions(*entry.function))
+        if (llvm::isa<llvm::OverflowingBinaryOperator>(instruction)) instruction.dropPoisonGeneratingFlags();
+}
+
 void require_legal(const Entry& entry) {
     require_single_latches(*entry.function);
     for (const llvm::Instruction& instruction : llvm::instructions(*entry.function)) {

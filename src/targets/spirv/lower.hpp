@@ -17,6 +17,9 @@ void steer_pocl(Entry& entry);
 /// integers.
 void lower_atomics(Entry& entry);
 
+/// The barriers that have an access to global memory on each side, which they must order.
+llvm::SmallPtrSet<const llvm::CallInst*, 8> barriers_on_global_memory(llvm::Function& function);
+
 /// Lowers the builtins, and the intrinsics that the back end gets wrong, to OpenCL's functions. With `flat`,
 /// the hardware's group is one row, and the variant gives the sizes.
 void lower_builtins(Entry& entry, bool flat);
@@ -26,6 +29,9 @@ void mark_kernel(Entry& entry, bool flat, int subgroup_size);
 
 /// Rewrites each `zext` of a `trunc` as a mask. The back end would do the same, but mix up the widths.
 void mask_truncations(Entry& entry);
+
+/// For a device without the extension that would carry them.
+void drop_wrapping_flags(Entry& entry);
 
 /// Throws a `CompileError` for a type or an intrinsic that the back end would translate wrongly, or die of.
 void require_legal(const Entry& entry);

@@ -1,4 +1,5 @@
 // The SPIR-V target's pipeline.
+#include "compile/chain_addresses.hpp"
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
 #include "compile/regions.hpp"
@@ -49,13 +50,15 @@ public:
         // Some devices never let a subgroup span two rows.
         const bool flat =
             kernel.signature.features.subgroups && variant.group_size[1] * variant.group_size[2] > 1;
-        Entry entry = specialise(
-            kernel, variant, {TargetKind::spirv, spirv::triple, subgroup, subgroup == device_.dpas_lanes});
+        Entry entry = specialise(kernel, variant,
+                                 {TargetKind::spirv, spirv::triple, subgroup, subgroup == device_.dpas_lanes,
+                                  device_.is_cpu ? Indices::wide : Indices::narrow});
         llvm::StripDebugInfo(*entry.module);
         end_surplus_work_items(entry);
         expand_bfloats(*entry.function);
         settle_subgroups(entry, {.size = subgroup, .has_reduce = true});
-        simplify(entry, nullptr, Unrolling::constant);
+        simplify(entry, nullptr, Unrolling::with_checks);
+        chain_addresses(entry);
         std::vector<std::string> needs = require_types(entry);
         if (kernel.signature.features.subgroups) needs.push_back(fmt::format("subgroups of {}", subgroup));
         if (kernel.signature.features.barriers && !device_.is_pocl) needs.emplace_back(any_barriers);
@@ -72,9 +75,12 @@ public:
         // The back end looks through phis of one value, and through blocks that cannot be reached.
         run_passes(*entry.module, nullptr, "function(instsimplify,dce),globaldce");
         spirv::mask_truncations(entry);
+        if (!device_.takes_no_wrap) spirv::drop_wrapping_flags(entry);
         verify(*entry.module, "lowering for SPIR-V");
         spirv::require_legal(entry);
-        const CodeTraits traits{.flat_groups = flat, .reports = entry.uses_status()};
+        const CodeTraits traits{.flat_groups = flat,
+                                .reports = entry.uses_status(),
+                                .short_addresses = variant.small_allocations};
         return {entry_name(kernel.signature),
                 spirv::translate(to_bitcode(*entry.module)),
                 keep_llvm_ir ? to_text(*entry.module) : "",
@@ -97,7 +103,8 @@ public:
                             [&](int size) { return need == fmt::format("subgroups of {}", size); });
     }
     [[nodiscard]] std::string identity() const override {
-        return fmt::format("{} {} {} {} {}", device_.dpas_lanes, device_.fp64, device_.fp16, device_.is_pocl,
+        return fmt::format("{} {} {} {} {} {} {}", device_.dpas_lanes, device_.fp64, device_.fp16,
+                           device_.is_pocl, device_.is_cpu, device_.takes_no_wrap,
                            fmt::join(device_.subgroup_sizes, ","));
     }
     [[nodiscard]] std::string_view file_extension() const override { return "spv"; }

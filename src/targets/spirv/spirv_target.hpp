@@ -16,6 +16,8 @@ struct SpirvDevice {
     std::vector<int> subgroup_sizes = {8, 16, 32};
     bool is_pocl = false;
     int dpas_lanes = 0; ///< The subgroups that its matrix units take, if it has any.
+    bool is_cpu = false;
+    bool takes_no_wrap = false; ///< It reads SPV_KHR_no_integer_wrap_decoration.
 };
 
 std::shared_ptr<const Generator> spirv_generator(SpirvDevice device);
