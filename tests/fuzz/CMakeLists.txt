@@ -1,5 +1,5 @@
 # Random kernels, compared with plain C++.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp indices/*.cpp)
 add_executable(lathe-fuzz ${sources})
 lathe_set_warnings(lathe-fuzz)
 target_include_directories(lathe-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -15,6 +15,17 @@ foreach(path count IN ZIP_LISTS paths counts)
     lathe_test_on(${path} NAME fuzz COMMAND lathe-fuzz ${seed} ${count} ENVIRONMENT LATHE_CACHE=0)
     math(EXPR seed "${seed} + ${count}")
 endforeach()
+
+set(paths cpu cuda_sm_90 opencl level_zero_new)
+set(counts 200 60 20 20)
+set(seed 0)
+foreach(path count IN ZIP_LISTS paths counts)
+    lathe_test_on(${path} NAME fuzz.indices COMMAND lathe-fuzz ${seed} ${count} indices ENVIRONMENT LATHE_CACHE=0)
+    math(EXPR seed "${seed} + ${count}")
+endforeach()
+
+# With every integer argument compiled in, the results must be the same bits.
+lathe_test_on(cuda_sm_90 NAME fuzz.specialised COMMAND lathe-fuzz 1000 30 ENVIRONMENT LATHE_CACHE=0 LATHE_SPECIALISE=now)
 
 # Seeds that meet the faults of other software that docs/architecture.md lists.
 set(paths opencl opencl opencl pocl pocl)

@@ -1,6 +1,8 @@
 // lathe-fuzz FIRST_SEED COUNT: compares random kernels on the default device with plain C++.
 //   A kernel that crashes, or takes over LATHE_FUZZ_SECONDS (60), is named, and the run goes on.
-// lathe-fuzz SEED shrink: cuts a wrong kernel down, and leaves its code in the folder "shrunk".
+// lathe-fuzz FIRST_SEED COUNT indices: the same, with kernels whose indices lie at the edge of what can be
+// proved. lathe-fuzz SEED shrink: cuts a wrong kernel down, and leaves its code in the folder "shrunk".
+#include "fuzz/indices/program.hpp"
 #include "fuzz/program.hpp"
 #include "support/abilities.hpp"
 
@@ -96,10 +98,11 @@ int shrink_seed(unsigned long long seed) {
 
 /// In memory that a worker shares with the process that watches it, so that it outlives a crash.
 struct Progress {
+    bool of_indices;
     unsigned long long seed; ///< The one that is running, or else the next.
     bool running = false;
     int wrong = 0;
-    int faults = 0;
+    fuzz::indices::Tally tally;
     char device[64] = {};
 };
 
@@ -120,7 +123,9 @@ void run_seeds(Progress& progress, unsigned long long end, double seconds) {
         std::fprintf(stderr, "\r%llu ", progress.seed);
         progress.running = true;
         set_time_limit(seconds);
-        problem = disagreement(fuzz::generate(progress.seed, abilities), device, progress.faults);
+        problem = progress.of_indices ? fuzz::indices::disagreement(progress.seed, device, progress.tally)
+                                      : disagreement(fuzz::generate(progress.seed, abilities), device,
+                                                     progress.tally.failures);
         set_time_limit(0);
         progress.running = false;
         ++progress.seed;
@@ -131,12 +136,12 @@ void run_seeds(Progress& progress, unsigned long long end, double seconds) {
 }
 
 /// Only workers open the device. When one dies in a kernel, the next starts from the seed after it.
-int watch_seeds(unsigned long long first, unsigned long long count) {
+int watch_seeds(unsigned long long first, unsigned long long count, bool of_indices) {
     const char* limit = std::getenv("LATHE_FUZZ_SECONDS");
     const double seconds = limit ? std::stod(limit) : 60;
     void* shared = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) throw std::bad_alloc();
-    Progress& progress = *new (shared) Progress{first};
+    Progress& progress = *new (shared) Progress{of_indices, first};
     while (progress.seed < first + count) {
         const pid_t worker = fork();
         if (worker == 0) {
@@ -159,19 +164,24 @@ int watch_seeds(unsigned long long first, unsigned long long count) {
         ++progress.wrong;
         ++progress.seed;
     }
-    std::printf("\n%s: %llu kernels, %d of them meant to fail a check, %d wrong\n", progress.device, count,
-                progress.faults, progress.wrong);
-    return progress.wrong > 0;
+    std::printf("\n%s: %llu kernels, %d launches meant to fail a check, %d wrong\n", progress.device, count,
+                progress.tally.failures, progress.wrong);
+    if (!of_indices) return progress.wrong > 0;
+    std::printf("%d kernels ran with no check at extents that only just fit\n", progress.tally.proofs);
+    // With too few proofs, the run would say nothing about them.
+    return progress.wrong > 0 || progress.tally.proofs < static_cast<int>(count / 10);
 }
 
 } // namespace
 
 int main(int argc, char** argv) try {
-    if (argc != 3)
-        throw std::invalid_argument("usage: lathe-fuzz FIRST_SEED COUNT, or lathe-fuzz SEED shrink");
+    const bool of_indices = argc == 4 && argv[3] == std::string_view("indices");
+    if (argc != 3 && !of_indices)
+        throw std::invalid_argument(
+            "usage: lathe-fuzz FIRST_SEED COUNT [indices], or lathe-fuzz SEED shrink");
     const unsigned long long first = std::stoull(argv[1]);
     if (argv[2] == std::string_view("shrink")) return shrink_seed(first);
-    return watch_seeds(first, std::stoull(argv[2]));
+    return watch_seeds(first, std::stoull(argv[2]), of_indices);
 } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;

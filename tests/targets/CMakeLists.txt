@@ -8,3 +8,5 @@ lathe_add_test(NAME targets.ocloc COMMAND lathe-target-tests [ocloc] JUDGES OCLO
 lathe_add_test(NAME targets.spirv-val COMMAND lathe-target-tests [spirv-val] JUDGES SPIRV_VAL)
 lathe_add_test(NAME targets.matrix COMMAND lathe-target-tests [matrix] JUDGES PTXAS SPIRV_VAL)
 lathe_test_on(cuda_sm_90 NAME targets.native COMMAND lathe-target-tests [native] JUDGES NVDISASM)
+lathe_test_on(cuda_sm_90 NAME targets.optimiser COMMAND lathe-target-tests [optimiser] JUDGES NVDISASM)
+lathe_test_on(cuda_sm_90 NAME threads.hot_kernels COMMAND lathe-target-tests [hot])

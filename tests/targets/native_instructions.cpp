@@ -1,40 +1,21 @@
-// The instructions that launches get on NVIDIA. The stand-in driver takes the launch, and ptxas assembles its
-// PTX.
+// The instructions that NVIDIA has for 16-bit floats, subgroups and atomics.
 #include "support/kernels.hpp"
-#include "targets/judges.hpp"
+#include "targets/launched.hpp"
 
 using namespace lathe;
 using namespace lathe::test;
 
 namespace {
 
-struct Compiled {
-    std::string ptx;
-    std::string sass;
-};
-
 /// `body` on two buffers of 256 elements, in groups of `group_size`, for a device of this capability.
 template <Element Out, Element In, std::invocable<Span<Out>, Span<const In>> Body>
 Compiled launched(Body body, const std::string& capability = "90", int group_size = 128,
                   const Options& options = {}) {
-    const TemporaryFile dump;
-    const Setting chip("LATHE_SIM_SM", capability);
-    const Setting dumping("LATHE_DUMP", dump.folder());
-    const Device gpu{"cuda:0"};
-    const Kernel kernel{"k(out, in)", options, [&](Span<Out> out, Span<const In> in) { body(out, in); }};
-    gpu.launch(kernel, Grid{2, group_size}, Buffer<Out>{gpu, 256}, Buffer<In>{gpu, 256});
-    for (const auto& file : std::filesystem::directory_iterator(dump.folder())) {
-        if (file.path().extension() != ".ptx") continue;
-        require_success({judge("PTXAS"), "--gpu-name", "sm_" + capability, file.path(), "-o", dump.path()});
-        return {read_file(file.path()), run_program({judge("NVDISASM"), "-c", dump.path()}).output};
-    }
-    return {};
-}
-
-int count(const std::string& text, const std::string& part) {
-    int found = 0;
-    for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++found;
-    return found;
+    const auto launch = [&](const Device& gpu) {
+        const Kernel kernel{"k(out, in)", options, [&](Span<Out> out, Span<const In> in) { body(out, in); }};
+        gpu.launch(kernel, Grid{2, group_size}, Buffer<Out>{gpu, 256}, Buffer<In>{gpu, 256});
+    };
+    return code_of(launch, capability);
 }
 
 constexpr auto convert = []<class Out>(Span<Out> out, auto in) {

@@ -1,0 +1,48 @@
+// The code that launches get on NVIDIA. The stand-in driver takes each launch, and ptxas assembles its PTX.
+#pragma once
+
+#include "targets/judges.hpp"
+
+namespace lathe::test {
+
+/// It collects the PTX of everything that is compiled while it lives.
+class Dump {
+public:
+    [[nodiscard]] std::vector<std::string> modules() const {
+        std::vector<std::string> found;
+        for (const auto& file : std::filesystem::directory_iterator(folder_.folder()))
+            if (file.path().extension() == ".ptx") found.push_back(read_file(file.path()));
+        return found;
+    }
+
+private:
+    TemporaryFile folder_;
+    Setting dumping_{"LATHE_DUMP", folder_.folder()};
+};
+
+struct Compiled {
+    std::string ptx;
+    std::string sass;
+};
+
+/// `launch` must compile one kernel, on the device of this capability that it is given.
+template <std::invocable<const Device&> Launch>
+Compiled code_of(Launch launch, const std::string& capability = "90") {
+    const Dump dump;
+    const Setting chip("LATHE_SIM_SM", capability);
+    launch(Device{"cuda:0"});
+    const std::vector<std::string> modules = dump.modules();
+    REQUIRE(modules.size() == 1);
+    const TemporaryFile ptx(modules.front());
+    const TemporaryFile cubin;
+    require_success({judge("PTXAS"), "--gpu-name", "sm_" + capability, ptx.path(), "-o", cubin.path()});
+    return {modules.front(), run_program({judge("NVDISASM"), "-c", cubin.path()}).output};
+}
+
+inline int count(const std::string& text, const std::string& part) {
+    int found = 0;
+    for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++found;
+    return found;
+}
+
+} // namespace lathe::test
