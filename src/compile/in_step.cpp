@@ -57,14 +57,14 @@ public:
         alive_ = b_.CreateAlloca(b_.getInt1Ty());
         skeleton_.insert(b_.CreateStore(b_.getTrue(), alive_));
         join_returns();
+        note_addresses();
         for (BasicBlock* block : llvm::to_vector(llvm::make_pointer_range(function_))) cut(*block);
         find_regions();
         for (const Escape& escape : escapes)
             regions_[target_of_.lookup(escape.branch->getParent())].escapes.push_back(escape);
         for (auto& [target, region] : regions_) add_way_round(target, region);
         for (auto& [target, region] : regions_) repair_values(region);
-        for (Instruction& instruction : llvm::instructions(function_))
-            if (is_collective(instruction)) make_addresses_harmless(llvm::cast<llvm::CallInst>(instruction));
+        make_addresses_harmless();
         llvm::DominatorTree dominators(function_);
         llvm::PromoteMemToReg(alive_, dominators);
         for (BasicBlock& block : llvm::make_early_inc_range(function_))
@@ -177,14 +177,22 @@ private:
             }
     }
 
-    void make_addresses_harmless(llvm::CallInst& call) {
-        b_.SetInsertPoint(&call);
-        for (llvm::Use& operand : call.args()) {
-            if (!operand->getType()->isPointerTy()) continue;
-            Value* array = harmless_address(operand);
+    /// This comes first, because the phis that `repair_values` adds hide which array a pointer is in.
+    void note_addresses() {
+        for (Instruction& instruction : llvm::instructions(function_)) {
+            if (!is_collective(instruction)) continue;
+            for (llvm::Use& operand : llvm::cast<llvm::CallInst>(instruction).args())
+                if (operand->getType()->isPointerTy())
+                    addresses_.emplace_back(&operand, harmless_address(operand));
+        }
+    }
+
+    void make_addresses_harmless() {
+        for (auto [operand, array] : addresses_) {
+            b_.SetInsertPoint(llvm::cast<Instruction>(operand->getUser()));
             if (const auto* computed = llvm::dyn_cast<Instruction>(array))
                 array = b_.Insert(computed->clone());
-            operand = b_.CreateSelect(b_.CreateLoad(b_.getInt1Ty(), alive_), operand, array);
+            operand->set(b_.CreateSelect(b_.CreateLoad(b_.getInt1Ty(), alive_), *operand, array));
         }
     }
 
@@ -194,6 +202,7 @@ private:
     llvm::IRBuilder<> b_;
     llvm::AllocaInst* alive_ = nullptr;
     BasicBlock* end_ = nullptr;
+    llvm::SmallVector<std::pair<llvm::Use*, Value*>> addresses_; ///< Of collectives, each with its array.
     Blocks kept_;
     llvm::DenseMap<BasicBlock*, BasicBlock*> target_of_;
     llvm::MapVector<BasicBlock*, Region> regions_;
@@ -210,6 +219,7 @@ bool keep_in_step(const Entry& entry, llvm::ArrayRef<Escape> escapes) {
     Skeleton skeleton = skeleton_of(function);
     if (llvm::any_of(skeleton, needs_data) || !llvm::all_of(llvm::instructions(function), can_join_in))
         return false;
+    if (checks_may_end_a_loop(function, skeleton)) return false;
     InStep(entry, std::move(skeleton)).run(escapes);
     return true;
 }

@@ -6,8 +6,8 @@
 //
 //     for (k : range(n)) {                for (k : range(n)) {
 //         check(j < size);                    if (alive) {
-//         a[j] += 1;               ->             if (j < size) a[j] += 1; else { record the fault; alive =
-//         false; } barrier();                          }
+//         a[j] += 1;               ->             if (j < size) a[j] += 1; else { record; alive = false; }
+//         barrier();                          }
 //     }                                       barrier();
 //                                         }
 //
@@ -20,7 +20,7 @@
 namespace lathe::detail {
 
 /// Leads the escapes to the next part of the skeleton. If that would need data, which a failed work-item
-/// lacks, it changes nothing and gives false.
+/// lacks, or could keep it in a loop that its failure should end, it changes nothing and gives false.
 bool keep_in_step(const Entry& entry, llvm::ArrayRef<Escape> escapes);
 
 } // namespace lathe::detail

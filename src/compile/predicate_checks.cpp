@@ -149,12 +149,13 @@ private:
     }
 
     void add_access(Instruction& access) {
-        const bool is_plain_load = !access.mayWriteToMemory();
+        // An access through `unchecked()` may rely on any check before it.
+        const bool waits_for_all = access.mayWriteToMemory() || entry_.kernel.has_unchecked_views;
         const bool is_argument =
             accessed_pointer(access)->getType()->getPointerAddressSpace() == global_space;
         Value* predicate = passed_.lookup(any_parameter);
-        if (!is_plain_load || is_argument)
-            predicate = predicate_for(is_plain_load ? parameter_of(access) : any_parameter);
+        if (waits_for_all || is_argument)
+            predicate = predicate_for(waits_for_all ? any_parameter : parameter_of(access));
         if (predicate && redirect(entry_, access, predicate)) predicate = nullptr;
         is_open_ = is_open_ && predicate == groups_.back().predicate;
         if (!predicate) return;

@@ -1,7 +1,9 @@
 // Slices a kernel backwards, through operands and through control dependence.
 #include "compile/skeleton.hpp"
 
+#include "compile/evolution.hpp"
 #include "compile/steering.hpp"
+#include "ir/checks.hpp"
 
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/InstIterator.h>
@@ -28,6 +30,17 @@ Controllers controllers_of(llvm::Function& function) {
     return controllers;
 }
 
+bool has_long_loop(llvm::Function& function, const Skeleton& skeleton) {
+    constexpr unsigned most_iterations = 1 << 16;
+    Evolution analyses(function);
+    return llvm::any_of(analyses.loops.getLoopsInPreorder(), [&](const llvm::Loop* loop) {
+        const auto is_kept = [&](BasicBlock* block) { return skeleton.contains(block->getTerminator()); };
+        if (llvm::none_of(loop->blocks(), is_kept)) return false;
+        const unsigned iterations = analyses.evolution.getSmallConstantMaxTripCount(loop);
+        return iterations == 0 || iterations > most_iterations;
+    });
+}
+
 } // namespace
 
 Skeleton skeleton_of(llvm::Function& function) {
@@ -45,6 +58,26 @@ Skeleton skeleton_of(llvm::Function& function) {
             if (auto* source = llvm::dyn_cast<Instruction>(operand)) skeleton.insert(source);
     }
     return skeleton;
+}
+
+bool checks_may_end_a_loop(llvm::Function& function, const Skeleton& skeleton) {
+    if (!has_long_loop(function, skeleton)) return false;
+    llvm::SmallSetVector<llvm::Value*, 32> tested;
+    for (const llvm::CallInst* check : checks_in(function)) {
+        llvm::Value* index = bound_of(*check).index;
+        if (llvm::isa<llvm::Constant>(index)) return true;
+        tested.insert(index);
+    }
+    llvm::DenseSet<const llvm::Value*> steering;
+    for (const Instruction* instruction : skeleton) steering.insert_range(instruction->operand_values());
+    for (std::size_t i = 0; i < tested.size(); ++i) {
+        llvm::Value* value = tested[i];
+        if (llvm::isa<llvm::Constant>(value)) continue;
+        if (steering.contains(value)) return true;
+        auto* step = llvm::dyn_cast<Instruction>(value);
+        if (step && !step->mayReadFromMemory()) tested.insert_range(step->operand_values());
+    }
+    return false;
 }
 
 } // namespace lathe::detail

@@ -12,4 +12,8 @@ using Skeleton = llvm::SetVector<llvm::Instruction*>;
 /// if its result is needed for that.
 Skeleton skeleton_of(llvm::Function& function);
 
+/// Whether the skeleton has a loop that may be long, and a check may be all that bounds it: an assertion, or
+/// a check of an index that is not taken from data alone.
+bool checks_may_end_a_loop(llvm::Function& function, const Skeleton& skeleton);
+
 } // namespace lathe::detail

@@ -48,6 +48,7 @@ struct Proofs {
         bool from_data; ///< What it tests depends on memory or on other work-items.
     };
 
+    std::uint64_t serial = 0; ///< No other derived program in the process has it. Zero for an empty one.
     std::vector<LaunchInput> inputs;
     std::vector<Interval> constants;
     std::vector<Step> steps;

@@ -73,6 +73,7 @@ struct TracedKernel {
     LaunchArrays launch_arrays;
     Proofs proofs;
     Loops loops = Loops::none;
+    bool has_unchecked_views = false;
     std::uint64_t fingerprint = 0; ///< A hash of the module and its sites.
     /// The `Var`s that elements are, so that a stray reference to one gives a `TraceError`.
     std::shared_ptr<const void> elements;

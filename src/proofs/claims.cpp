@@ -10,6 +10,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include <atomic>
+
 namespace lathe::detail {
 namespace {
 
@@ -88,6 +90,8 @@ public:
     }
 
     Proofs finish() {
+        static std::atomic<std::uint64_t> derived = 0;
+        proofs_.serial = ++derived;
         program_.finish(proofs_);
         return std::move(proofs_);
     }

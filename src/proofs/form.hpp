@@ -21,8 +21,9 @@ struct Form {
     };
 
     std::int64_t constant = 0;
-    llvm::SmallVector<Term, 3> terms =
-        llvm::SmallVector<Term, 3>(); ///< In the order of their atoms. No factor is zero.
+    llvm::SmallVector<Term, 3> terms; ///< In the order of their atoms. No factor is zero.
+
+    Form(std::int64_t number = 0, llvm::ArrayRef<Term> sum = {}) : constant{number}, terms(sum) {}
 
     static Form of(AtomId atom) { return {0, {{atom, 1}}}; }
 

@@ -35,7 +35,7 @@ struct Plan {
 
     /// What the latest launch of a kernel proved. Several kernels share each place.
     struct Proved {
-        std::uint64_t fingerprint = 0;
+        std::uint64_t serial = 0; ///< `Proofs::serial`.
         std::vector<std::uint64_t> inputs;
         ProvedClaims claims;
     };

@@ -34,16 +34,16 @@ void run_proofs(Plan& plan, const Proofs& proofs, ProvedClaims& claims) {
 
 void prove_claims(Plan& plan, const TracedKernel& kernel) {
     const Proofs& proofs = kernel.proofs;
-    Plan::Proved& latest = plan.latest_proofs[kernel.fingerprint % plan.latest_proofs.size()];
-    bool is_same = latest.fingerprint == kernel.fingerprint && latest.inputs.size() == proofs.inputs.size();
+    Plan::Proved& latest = plan.latest_proofs[proofs.serial % plan.latest_proofs.size()];
+    bool is_same = latest.serial == proofs.serial;
     for (std::size_t i = 0; is_same && i < proofs.inputs.size(); ++i)
         is_same = latest.inputs[i] == plan.value_of(proofs.inputs[i]);
     if (!is_same) {
-        latest.fingerprint = 0;
+        latest.serial = ~std::uint64_t{0};
         latest.inputs.clear();
         for (const LaunchInput& input : proofs.inputs) latest.inputs.push_back(plan.value_of(input));
         run_proofs(plan, proofs, latest.claims);
-        latest.fingerprint = kernel.fingerprint;
+        latest.serial = proofs.serial;
     }
     plan.variant.proved = latest.claims;
 }

@@ -45,14 +45,16 @@ std::shared_ptr<const TracedFunction> trace::function(std::string_view declarati
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
     llvm::removeUnreachableBlocks(*tracer.function);
     run_passes(tracer.module, nullptr, "function(mem2reg)");
-    return std::make_shared<TracedFunction>(
-        TracedFunction{to_bitcode(tracer.module), std::move(tracer.sites), tracer.signature.features});
+    return std::make_shared<TracedFunction>(TracedFunction{to_bitcode(tracer.module), std::move(tracer.sites),
+                                                           tracer.signature.features,
+                                                           tracer.has_unchecked_views});
 }
 
 void trace::call(const std::shared_ptr<const TracedFunction>& traced, std::initializer_list<View> arguments) {
     Tracer& tracer = Tracer::current();
     llvm::Function& callee = link(tracer, traced);
     tracer.signature.features.include(traced->features);
+    tracer.has_unchecked_views |= traced->has_unchecked_views;
 
     tracer.progress.instructions += callee.getInstructionCount();
 

@@ -149,6 +149,7 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     kernel->loops = kind_of_loops(function);
 
     if (tracer.has_line_table) attach_line_table(function, identifier(tracer.signature.name));
+    kernel->has_unchecked_views = tracer.has_unchecked_views;
     kernel->sanitized = tracer.sanitized;
     kernel->signature = std::move(tracer.signature);
     kernel->bitcode = to_bitcode(tracer.module);

@@ -60,6 +60,7 @@ struct TracedFunction {
     std::string bitcode;
     std::vector<Site> sites;
     Features features;
+    bool has_unchecked_views;
 };
 
 /// Counts the instructions that a builder adds, and gives each the current line.
@@ -138,6 +139,7 @@ public:
     llvm::LLVMContext context;
     llvm::Module module{"lathe", context};
     const bool sanitized;
+    bool has_unchecked_views = false;
     const bool has_line_table;
     Progress progress;
     llvm::IRBuilder<llvm::InstSimplifyFolder, Inserter> builder{

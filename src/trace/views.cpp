@@ -52,6 +52,7 @@ View trace::unchecked(View view) {
     Tracer& tracer = Tracer::current();
     Memory memory = tracer.memory(view);
     memory.checked = false;
+    tracer.has_unchecked_views = true;
     return tracer.view(std::move(memory));
 }
 

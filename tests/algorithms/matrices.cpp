@@ -106,3 +106,28 @@ TEST_CASE("a subgroup multiplies tiles from either memory, at each size", "[fp16
         CHECK(out.to_vector() == tabulate(256, [&](int n) { return straight[n] + both_turned[n]; }));
     }
 }
+
+TEST_CASE("a shared tile's place may come from data, and is checked", "[fp16][matrix]") {
+    const int lanes = device().info().matrix_subgroup_size == 16 ? 16 : 32;
+    const Kernel kernel{"k(c, first)", Options{.subgroup_size = lanes},
+                        [](Span<float, 2> c, Span<const int> first) {
+        SharedArray<Half, 2> tiles{32, 16};
+        for (auto row : range(32)) tiles(row, local_id() % 16) = cast<Half>(row / 16 + 1);
+        barrier();
+        LeftMatrix<Half> left;
+        RightMatrix<Half> right;
+        Accumulator<float> total;
+        right.load(tiles, 0, 0);
+        for ([[maybe_unused]] auto turn : range(2)) {
+            left.load(tiles, first[0], 0);
+            total.multiply_add(left, right);
+        }
+        total.store(c, 0, 0);
+    }};
+    Buffer<float, 2> c{device(), {16, 16}};
+    const Grid one_subgroup{1, lanes};
+    device().launch(kernel, one_subgroup, c, upload(std::vector{16}));
+    CHECK(c.to_vector() == std::vector<float>(256, 64));
+    device().launch(kernel, one_subgroup, c, upload(std::vector{24}));
+    CHECK_THROWS_AS(device().synchronize(), KernelError);
+}

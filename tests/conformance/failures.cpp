@@ -58,7 +58,7 @@ TEST_CASE("a failed work-item reaches the barriers of a loop, and writes nothing
     const Kernel kernel{"k(a, marks, n)", [](Span<int> a, Span<int> marks, Var<int> n) {
         const auto i = global_id() * 8;
         a[i] = 0;
-        for (auto k : range(n)) {
+        for (auto k : range(min(n, 8))) {
             a[i + k] += 1;
             barrier();
             marks[global_id()] += 1;
@@ -119,4 +119,51 @@ TEST_CASE("a failed work-item does not keep its group in a loop after a barrier"
     CHECK(out.to_vector() == Ints(64, 64));
     device().launch(kernel, Grid{1, 64}, out, upload(Ints{2, 1}));
     CHECK_THAT(next_failure(), contains("index 2 ") && contains("(5, 0, 0)"));
+}
+
+TEST_CASE("a failure ends a loop of barriers that only its check bounds") {
+    const Kernel stuck{"stuck(out, step)", [](Span<int> out, Var<int> step) {
+        assert_(step > 0, "the step is positive");
+        Var i = 0;
+        while_([&] { return i < 100; }, [&] {
+            out[local_id()] += 1;
+            barrier();
+            i += step;
+        });
+    }};
+    Buffer<int> out{device(), 32};
+    device().launch(stuck, Grid{1, 32}, out, 0);
+    CHECK_THAT(next_failure(), contains("the step is positive"));
+
+    for (const bool through_subspan : {false, true}) {
+        const Kernel sum{"sum(out, in, n)", [&](Span<int> sums, Span<const int> in, Var<Index> n) {
+            const Span<const int> part = through_subspan ? in.subspan(0, n) : in;
+            for (auto k : range(n)) {
+                sums[local_id()] += part[k];
+                barrier();
+            }
+        }};
+        device().launch(sum, Grid{1, 32}, out, upload(Ints(5, 1)), Index{1} << 50);
+        CHECK_THAT(next_failure(), contains("'in'"));
+    }
+}
+
+TEST_CASE("an unchecked load is not made after a failure") {
+    const Function peek{"peek(z, j)",
+                        [](Span<const int> z, Var<int> j) { return Var<int>{z.unchecked()[j]}; }};
+    for (const bool in_function : {false, true}) {
+        const Kernel kernel{"k(y, x, z, order)",
+                            [&](Span<int> y, Span<const int> x, Span<const int> z, Span<const int> order) {
+            const auto i = global_id();
+            const Var<int> j = order[i];
+            const Var<int> next = order[i + 1];
+            const Var<int> checked = x[j];
+            const Var<int> unchecked = in_function ? peek(z, j) : Var<int>{z.unchecked()[j]};
+            y[i] = checked + unchecked + x[next];
+        }};
+        Buffer<int> y{device(), 1};
+        device().launch(kernel, Range{1}, y, upload(Ints{1}), upload(Ints{2}),
+                        upload(Ints{2'000'000'000, 0}));
+        CHECK_THAT(next_failure(), contains("index 2000000000 ") && contains("'x'"));
+    }
 }

@@ -142,3 +142,17 @@ TEST_CASE("a kernel with many different proofs stays right") {
             CHECK_THAT(message_of<KernelError>([] { device().synchronize(); }), contains("index 8 "));
     }
 }
+
+TEST_CASE("kernels that differ only in their options do not share proofs", "[subgroups]") {
+    const auto with_subgroups_of = [](int size) {
+        return Kernel{"k(out)", Options{.subgroup_size = size}, [](Span<int> out) { out[lane_id()] = 7; }};
+    };
+    Buffer<int> all{device(), 32};
+    try {
+        device().launch(with_subgroups_of(8), Grid{1, 32}, all.subspan(0, 8));
+    } catch (const CompileError&) { // NOLINT(bugprone-empty-catch): NVIDIA has only 32.
+    }
+    device().launch(with_subgroups_of(32), Grid{1, 32}, all.subspan(0, 8));
+    CHECK_THROWS_AS(device().synchronize(), KernelError);
+    CHECK(all.to_vector()[8] == 0);
+}
