@@ -8,6 +8,8 @@
 
 #include <fmt/format.h>
 
+#include <thread>
+
 namespace lathe::bench {
 namespace {
 
@@ -68,7 +70,11 @@ Figures launch_cost(const std::function<void()>& launch) {
 }
 
 Figures steady_launch(const Entry& entry) {
-    return launch_cost(entry.prepare(entry.sizes.front()).trace({}));
+    const std::function<void()> launch = entry.prepare(entry.sizes.front()).trace({});
+    // The kernel turns hot, and its second compilation ends, before the timing starts.
+    for (int count = 0; count < 100; ++count) launch();
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    return launch_cost(launch);
 }
 
 /// Each launch has another range and other extents, so nothing that was worked out for the last one holds.

@@ -146,8 +146,12 @@ private:
                                    llvm::MDNode::get(*entry_.context, {}));
         Value* pointer = accessed_pointer(*from.access);
         if (apart.stride) {
-            Value* stride = b_.CreateSExt(expand(apart.stride), b_.getInt64Ty());
-            pointer = b_.CreatePtrAdd(pointer, b_.CreateMul(stride, b_.getInt64(apart.times * to.scale)));
+            // Only a positive factor gives one widening multiply-add, so the stride takes the sign.
+            const SCEV* step =
+                apart.times < 0 ? analyses_.evolution.getNegativeSCEV(apart.stride) : apart.stride;
+            Value* stride = b_.CreateSExt(expand(step), b_.getInt64Ty());
+            pointer =
+                b_.CreatePtrAdd(pointer, b_.CreateMul(stride, b_.getInt64(std::abs(apart.times) * to.scale)));
         }
         return b_.CreatePtrAdd(pointer, b_.getInt64(apart.rest * to.scale + to.bytes - from.bytes));
     }

@@ -104,7 +104,22 @@ private:
             Value* left = operand(0);
             return b_.CreateBinaryIntrinsic(extreme->getIntrinsicID(), left, operand(1));
         }
+        if (Value* twin = llvm::isa<llvm::MinMaxIntrinsic>(wide) && fits(&wide) ? saturated(&wide) : nullptr)
+            return twin;
         return b_.CreateTrunc(&wide, b_.getInt32Ty());
+    }
+
+    /// The nearest i32, or null. With it, a float that is cast to an index and clamped never needs 64 bits.
+    Value* saturated(Value* wide, int depth = 0) {
+        if (depth > 0 && fits(wide)) return low(wide);
+        const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(wide);
+        const llvm::Intrinsic::ID id = call ? call->getIntrinsicID() : llvm::Intrinsic::not_intrinsic;
+        if (id == llvm::Intrinsic::fptosi_sat)
+            return b_.CreateIntrinsic(b_.getInt32Ty(), id, {call->getArgOperand(0)});
+        if ((id != llvm::Intrinsic::smin && id != llvm::Intrinsic::smax) || depth == 3) return nullptr;
+        Value* left = saturated(call->getArgOperand(0), depth + 1);
+        Value* right = saturated(call->getArgOperand(1), depth + 1);
+        return left && right ? b_.CreateBinaryIntrinsic(id, left, right) : nullptr;
     }
 
     static void forbid_wrapping(Value* twin) {

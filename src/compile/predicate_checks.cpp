@@ -38,11 +38,13 @@ Value* unloaded_value(Instruction& load, Instruction* before) {
     using namespace llvm::PatternMatch;
     const auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(accessed_pointer(load));
     Value* index = nullptr;
-    if (step && step->getNumIndices() == 1 && match(step->getOperand(1), m_ZExtOrSExt(m_Value(index))) &&
-        llvm::isa<llvm::LoadInst, llvm::PHINode>(index) &&
-        llvm::CastInst::isBitCastable(index->getType(), load.getType()))
-        return llvm::IRBuilder<>(before).CreateBitCast(index, load.getType());
-    return llvm::Constant::getNullValue(load.getType());
+    if (!step || step->getNumIndices() != 1 || !match(step->getOperand(1), m_ZExtOrSExt(m_Value(index))) ||
+        !llvm::CastInst::isBitCastable(index->getType(), load.getType()))
+        return llvm::Constant::getNullValue(load.getType());
+    // For a row of a matrix, it is the row's number, since the flat index may have wrapped.
+    match(index, m_c_Add(m_c_Mul(m_CombineAnd(m_Load(m_Value()), m_Value(index)), m_Value()), m_Value()));
+    if (!llvm::isa<llvm::LoadInst, llvm::PHINode>(index)) return llvm::Constant::getNullValue(load.getType());
+    return llvm::IRBuilder<>(before).CreateBitCast(index, load.getType());
 }
 
 void guard(const Guarded& group) {

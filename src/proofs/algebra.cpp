@@ -96,8 +96,8 @@ std::optional<Form> Algebra::arithmetic(const Instruction& instruction, Reading 
     }
     case Instruction::Mul:
         if (number) return combine({}, number->getSExtValue(), (this->*read)(left));
-        if ((number = llvm::dyn_cast<llvm::ConstantInt>(left)))
-            return combine({}, number->getSExtValue(), (this->*read)(right));
+        if (const auto* factor = llvm::dyn_cast<llvm::ConstantInt>(left))
+            return combine({}, factor->getSExtValue(), (this->*read)(right));
         return form_of({.kind = Kind::operation,
                         .op = IntervalOp::multiply,
                         .left = std::min(exact(left), exact(right)),

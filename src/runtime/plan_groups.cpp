@@ -30,7 +30,7 @@ std::array<std::uint32_t, 3> range_group(const Plan& plan, const DeviceState& de
     if (bound > 0) left = std::min(left, std::bit_floor(static_cast<std::uint32_t>(bound)));
     // On a processor a row is a loop, which should be long if it is the only one.
     std::uint32_t row = diverges ? 8 : 32;
-    while (!device.info.is_gpu && loops == Loops::none && row < left && plan.work_items[0] >= 4 * row)
+    while (!device.info.is_gpu && loops == Loops::none && row < left && plan.work_items[0] >= Index{4} * row)
         row *= 4;
     std::array<std::uint32_t, 3> size{1, 1, 1};
     for (int d = 0; d < plan.variant.rank; ++d) {

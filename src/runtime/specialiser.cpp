@@ -54,6 +54,8 @@ void Specialiser::start(const Source& source, std::vector<FixedArgument> fixed) 
 
 Loaded* Specialiser::find(const Source& source, std::span<const FixedArgument> arguments,
                           bool known_to_repeat) {
+    for (const std::unique_ptr<Form>& form : std::span(forms_).first(count_))
+        if (form->is_ready && std::ranges::equal(form->fixed, arguments)) return form->loaded.get();
     const Form* asked_for = best_form(arguments, false);
     const bool could_fix_more = !asked_for || asked_for->fixed.size() < arguments.size();
     if (could_fix_more && count_ < most_forms && source.allowance > 0) {
@@ -63,7 +65,7 @@ Loaded* Specialiser::find(const Source& source, std::span<const FixedArgument> a
         else
             start(source, watch(arguments));
     }
-    const Form* ready = !could_fix_more && asked_for->is_ready ? asked_for : best_form(arguments, true);
+    const Form* ready = best_form(arguments, true);
     return ready ? ready->loaded.get() : nullptr;
 }
 

@@ -156,3 +156,15 @@ TEST_CASE("kernels that differ only in their options do not share proofs", "[sub
     CHECK_THROWS_AS(device().synchronize(), KernelError);
     CHECK(all.to_vector()[8] == 0);
 }
+
+TEST_CASE("a float that is cast and clamped is a safe index, however large") {
+    const Kernel kernel{"k(out, in, at)", [](Span<int> out, Span<const int> in, Span<const float> at) {
+        out[global_id()] = in[clamp(cast<Index>(at[global_id()]), 1, in.size() - 1)];
+    }};
+    const Buffer in = upload(std::vector{10, 11, 12, 13});
+    const Buffer at = upload(std::vector{-0x1p40f, -0x1p32f, 2.5f, 0x1p31f, 0x1p32f, INFINITY, NAN});
+    Buffer<int> out{device(), 7};
+    CHECK(device().remaining_checks(kernel, Range{7}, out, in, at).empty());
+    device().launch(kernel, Range{7}, out, in, at);
+    CHECK(out.to_vector() == std::vector{11, 11, 12, 13, 13, 13, 11});
+}

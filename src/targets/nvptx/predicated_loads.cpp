@@ -75,7 +75,9 @@ void predicate(BasicBlock& guarded) {
     const auto can_go = [&](const llvm::Instruction& instruction) {
         if (words_loaded(instruction) > 0)
             return instruction.hasOneUse() && llvm::isa<llvm::PHINode>(instruction.user_back());
-        return llvm::isa<llvm::GetElementPtrInst, llvm::CastInst>(instruction);
+        const bool is_index_step =
+            instruction.isBinaryOp() && instruction.getType()->isIntegerTy() && !instruction.isIntDivRem();
+        return is_index_step || llvm::isa<llvm::GetElementPtrInst, llvm::CastInst>(instruction);
     };
     const auto is_loaded = [&](const llvm::PHINode& phi) {
         const auto* load = llvm::dyn_cast<llvm::LoadInst>(phi.getIncomingValueForBlock(&guarded));
