@@ -112,7 +112,7 @@ TEST_CASE("a shared tile's place may come from data, and is checked", "[fp16][ma
     const Kernel kernel{"k(c, first)", Options{.subgroup_size = lanes},
                         [](Span<float, 2> c, Span<const int> first) {
         SharedArray<Half, 2> tiles{32, 16};
-        for (auto row : range(32)) tiles(row, local_id() % 16) = cast<Half>(row / 16 + 1);
+        for (auto n : range(local_id(), 512, local_size())) tiles(n / 16, n % 16) = cast<Half>(n / 256 + 1);
         barrier();
         LeftMatrix<Half> left;
         RightMatrix<Half> right;

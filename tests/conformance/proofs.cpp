@@ -149,12 +149,12 @@ TEST_CASE("kernels that differ only in their options do not share proofs", "[sub
     };
     Buffer<int> all{device(), 32};
     try {
-        device().launch(with_subgroups_of(8), Grid{1, 32}, all.subspan(0, 8));
+        device().launch(with_subgroups_of(16), Grid{1, 32}, all.subspan(0, 16));
     } catch (const CompileError&) { // NOLINT(bugprone-empty-catch): NVIDIA has only 32.
     }
-    device().launch(with_subgroups_of(32), Grid{1, 32}, all.subspan(0, 8));
+    device().launch(with_subgroups_of(32), Grid{1, 32}, all.subspan(0, 16));
     CHECK_THROWS_AS(device().synchronize(), KernelError);
-    CHECK(all.to_vector()[8] == 0);
+    CHECK(all.to_vector()[16] == 0);
 }
 
 TEST_CASE("a float that is cast and clamped is a safe index, however large") {
@@ -167,4 +167,19 @@ TEST_CASE("a float that is cast and clamped is a safe index, however large") {
     CHECK(device().remaining_checks(kernel, Range{7}, out, in, at).empty());
     device().launch(kernel, Range{7}, out, in, at);
     CHECK(out.to_vector() == std::vector{11, 11, 12, 13, 13, 13, 11});
+}
+
+TEMPLATE_TEST_CASE("a proof ends exactly where its index wraps", "", std::int16_t, int) {
+    const Kernel kernel{"k(out, first)", [](Span<int> out, Var<Index> first) {
+        out[cast<Index>(cast<TestType>(first + global_id())) - first] = 1;
+    }};
+    constexpr Index lowest = std::numeric_limits<TestType>::min();
+    constexpr Index highest = std::numeric_limits<TestType>::max();
+    Buffer<int> out{device(), 4};
+    for (const Index first : {lowest, highest - 3})
+        CHECK(device().remaining_checks(kernel, Range{4}, out, first).empty());
+    for (const Index first : {lowest - 1, highest - 2}) {
+        device().launch(kernel, Range{4}, out, first);
+        CHECK_THROWS_AS(device().synchronize(), KernelError);
+    }
 }
