@@ -115,7 +115,7 @@ TEST_CASE("a failed work-item takes no way out that skips a barrier", "[.optimis
     const Compiled code = code_of([](const Device& gpu) {
         const Kernel rounds{"rounds", [](Span<int> a, Var<int> n) {
             for (auto k : range(n)) {
-                a[a[global_id()] + k] += 1;
+                a[a[global_id()]] += cast<int>(k);
                 barrier();
             }
         }};
