@@ -104,14 +104,13 @@ Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat) {
     for (std::size_t row = 0; row < general.arguments.rows.size(); ++row) {
         const auto [role, owner, dimension] = general.arguments.rows[row].slot;
         if (role == Slot::Role::extent) {
-            plan.integers.push_back(
-                {row, static_cast<std::uint64_t>(plan.bound[owner].region->extents[dimension])});
+            plan.integers.emplace_back(row, static_cast<std::uint64_t>(plan.bound[owner].region->extents[dimension]));
         } else if (role == Slot::Role::global_size && dimension < plan.variant.rank) {
-            plan.integers.push_back({row, static_cast<std::uint64_t>(plan.work_items[dimension])});
+            plan.integers.emplace_back(row, static_cast<std::uint64_t>(plan.work_items[dimension]));
         } else if (role == Slot::Role::value) {
             const ElementType& type = plan.signature->parameters[owner].type;
             if (!type.aggregate && !is_floating(type.scalar))
-                plan.integers.push_back({row, plan.bound[owner].scalar});
+                plan.integers.emplace_back(row, plan.bound[owner].scalar);
         }
     }
     Loaded* special = kernel.specialised(*plan.compiled, plan.integers, known_to_repeat);
