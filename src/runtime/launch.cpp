@@ -104,7 +104,8 @@ Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat) {
     for (std::size_t row = 0; row < general.arguments.rows.size(); ++row) {
         const auto [role, owner, dimension] = general.arguments.rows[row].slot;
         if (role == Slot::Role::extent) {
-            plan.integers.emplace_back(row, static_cast<std::uint64_t>(plan.bound[owner].region->extents[dimension]));
+            plan.integers.emplace_back(
+                row, static_cast<std::uint64_t>(plan.bound[owner].region->extents[dimension]));
         } else if (role == Slot::Role::global_size && dimension < plan.variant.rank) {
             plan.integers.emplace_back(row, static_cast<std::uint64_t>(plan.work_items[dimension]));
         } else if (role == Slot::Role::value) {
