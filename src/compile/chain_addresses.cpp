@@ -136,7 +136,7 @@ private:
         b_.SetInsertPoint(to.access);
         Value* pointer = entry_.target.kind == TargetKind::nvptx ? by_pointer(*best, shortest, to)
                                                                  : by_index(*best, shortest, to);
-        to.access->setOperand(llvm::isa<llvm::StoreInst>(to.access) ? 1 : 0, pointer);
+        set_accessed_pointer(*to.access, pointer);
     }
 
     Value* by_pointer(const Address& from, const Distance& apart, const Address& to) {

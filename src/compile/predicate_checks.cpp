@@ -93,8 +93,7 @@ bool redirect(const Entry& entry, Instruction& access, Value* predicate) {
     index = b.CreateSExt(b.CreateSelect(predicate, index, llvm::Constant::getNullValue(index->getType())),
                          b.getInt64Ty());
     Value* pointer = b.CreateInBoundsGEP(step->getSourceElementType(), step->getPointerOperand(), index);
-    access.setOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0,
-                      offset ? b.CreateInBoundsPtrAdd(pointer, b.getInt64(offset)) : pointer);
+    set_accessed_pointer(access, offset ? b.CreateInBoundsPtrAdd(pointer, b.getInt64(offset)) : pointer);
     return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Argument.h>
+#include <llvm/IR/Instructions.h>
 
 namespace lathe::detail {
 
@@ -15,6 +16,11 @@ inline const llvm::Argument* argument_behind(const llvm::Value* pointer) {
 inline bool is_never_written(const llvm::Value* pointer) {
     const llvm::Argument* argument = argument_behind(pointer);
     return argument && argument->onlyReadsMemory() && argument->hasNoAliasAttr();
+}
+
+/// Points a load, a store or an atomic at another address.
+inline void set_accessed_pointer(llvm::Instruction& access, llvm::Value* pointer) {
+    access.setOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0, pointer);
 }
 
 } // namespace lathe::detail
