@@ -1,6 +1,8 @@
 // Drives LLVM's pass managers.
 #include "compile/passes.hpp"
 
+#include "support/floating_point.hpp"
+
 #include <lathe/error.hpp>
 
 #include <llvm/IR/DiagnosticInfo.h>
@@ -61,6 +63,7 @@ private:
 } // namespace
 
 void run_passes(llvm::Module& module, llvm::TargetMachine* machine, std::string_view pipeline) {
+    const DefaultFloatingPoint environment;
     llvm::LoopAnalysisManager loops;
     llvm::FunctionAnalysisManager functions;
     llvm::CGSCCAnalysisManager call_graph;

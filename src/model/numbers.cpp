@@ -1,6 +1,8 @@
 // Converts and formats host numbers.
 #include "model/numbers.hpp"
 
+#include "support/floating_point.hpp"
+
 #include <fmt/args.h>
 #include <fmt/format.h>
 
@@ -42,6 +44,7 @@ decltype(auto) visit(Number number, F f) {
 } // namespace
 
 std::uint16_t round_to_16_bits(long double value, int fraction_bits) noexcept {
+    const DefaultFloatingPoint environment;
     const int bias = (1 << (14 - fraction_bits)) - 1;
     const int infinity = (2 * bias + 1) << fraction_bits;
     int bits = std::isnan(value) ? infinity | 1 << (fraction_bits - 1) : infinity;
@@ -69,22 +72,31 @@ const TypeInfo& info_of(Scalar type) {
     return visit({type, 0}, []<ScalarElement T>(T) -> const TypeInfo& { return ElementTraits<T>::info; });
 }
 
-std::optional<Number> fit(Number number, Scalar type) {
-    if (number.type == type) return number;
-    const long double value = visit(number, [](auto v) { return static_cast<long double>(v); });
+long double value_of(Number number) {
+    return visit(number, [](auto v) { return static_cast<long double>(v); });
+}
+
+// Inlined, its arithmetic could move out of the environment that the caller has set.
+[[gnu::noinline]] std::optional<Number> fit(long double value, Scalar type) {
     return visit({type, 0}, [&]<ScalarElement T>(T) -> std::optional<Number> {
         if constexpr (std::integral<T>) {
             if (!(value >= std::numeric_limits<T>::min() && value <= std::numeric_limits<T>::max()))
                 return {};
-            if (!is_floating(number.type) || value == std::trunc(value))
-                return number_of(static_cast<T>(value));
-            return {};
+            const auto whole = static_cast<T>(value);
+            if (whole != value) return {};
+            return number_of(whole);
         } else {
             const auto rounded = static_cast<T>(value);
             if (std::isinf(static_cast<double>(rounded)) && !std::isinf(value)) return {};
             return number_of(rounded);
         }
     });
+}
+
+std::optional<Number> fit(Number number, Scalar type) {
+    if (number.type == type) return number;
+    const DefaultFloatingPoint environment;
+    return fit(value_of(number), type);
 }
 
 std::string format_numbers(std::string_view format, std::span<const Number> numbers) {

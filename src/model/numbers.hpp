@@ -19,6 +19,11 @@ const TypeInfo& info_of(Scalar type);
 
 /// The same number in another type. It may round, in a floating-point type; otherwise it must fit.
 std::optional<Number> fit(Number number, Scalar type);
+/// The same, under a `DefaultFloatingPoint` that the caller holds.
+std::optional<Number> fit(long double value, Scalar type);
+
+/// Exact, for every type.
+long double value_of(Number number);
 
 /// Fills in a format of fmt's. Throws fmt's error if the format does not suit the numbers.
 std::string format_numbers(std::string_view format, std::span<const Number> numbers);

@@ -1,6 +1,8 @@
 // Sizes the arrays that depend on the launch.
 #include "runtime/plan.hpp"
 
+#include "support/floating_point.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -30,6 +32,7 @@ void size_arrays(Plan& plan, KernelState& kernel, const DeviceInfo* device) {
                                 signature.static_shared_bytes, device->id, device->max_shared_bytes));
     if (traced.launch_arrays.arrays.empty()) return;
 
+    const DefaultFloatingPoint environment;
     plan.array_inputs.clear();
     for (const LaunchInput& input : traced.launch_arrays.inputs)
         plan.array_inputs.push_back(plan.value_of(input));

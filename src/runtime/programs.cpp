@@ -5,6 +5,7 @@
 #include "runtime/profile.hpp"
 #include "saved/choose.hpp"
 #include "support/files.hpp"
+#include "support/floating_point.hpp"
 
 #include <lathe/error.hpp>
 
@@ -37,6 +38,7 @@ void dump(const std::filesystem::path& folder, const Code& code, std::string_vie
 
 Code generate(const Generator& generator, const TracedKernel& kernel, const Variant& variant,
               bool keep_llvm_ir) {
+    const DefaultFloatingPoint environment;
     const std::string folder = path_setting("LATHE_DUMP");
     Code code = generator.generate(kernel, variant, keep_llvm_ir || !folder.empty());
     if (!folder.empty()) dump(folder, code, generator.file_extension());
@@ -56,6 +58,7 @@ std::shared_ptr<Loaded> Programs::find(const CacheKey& key) {
 
 /// On disk, the bytes of its `CodeTraits` follow the native code.
 void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& variant, const CacheKey* key) {
+    const DefaultFloatingPoint environment; // A driver folds constants too.
     const Signature& signature = kernel.signature;
     const CompileSpan timed(signature.name);
     const DeviceInfo& device = driver_.info();

@@ -1,6 +1,7 @@
 // Says which checks a launch keeps, and why.
 #include "runtime/launch.hpp"
 #include "runtime/reports.hpp"
+#include "support/floating_point.hpp"
 
 #include <lathe/runtime/device.hpp>
 
@@ -41,6 +42,7 @@ std::vector<RemainingCheck> Device::explain(const detail::Call& call) const {
             fmt::format("kernel '{}' was loaded from a file, which does not say what checks its code "
                         "makes; ask about the kernel that was saved",
                         kernel.signature.name));
+    const detail::DefaultFloatingPoint environment;
     std::vector<std::uint32_t> sites = state_->generator().generate(kernel, plan.variant, false).checks;
     std::ranges::sort(sites, {}, [&](std::uint32_t n) {
         return std::tuple(kernel.sites[n].file, kernel.sites[n].line, n);

@@ -1,8 +1,8 @@
 // Copies, markers and dispatches, as jobs of the pool.
 #include "drivers/cpu/cpu_queue.hpp"
 
-#include "drivers/cpu/floating_point.hpp"
 #include "sanitizer/sanitizer.hpp"
+#include "support/floating_point.hpp"
 
 #include <lathe/error.hpp>
 

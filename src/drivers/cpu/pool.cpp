@@ -1,7 +1,7 @@
 // Runs jobs on worker threads, and on the thread that waits.
 #include "drivers/cpu/pool.hpp"
 
-#include "drivers/cpu/floating_point.hpp"
+#include "support/floating_point.hpp"
 
 #include <lathe/error.hpp>
 
