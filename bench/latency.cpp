@@ -3,6 +3,7 @@
 #include "report.hpp"
 
 #include <atomic>
+#include <numeric>
 
 namespace {
 
@@ -86,6 +87,41 @@ Figures scaling(int steps) {
             {"allocations ×", growth, Better::less}};
 }
 
+using LongBody = std::function<void(Var<float>& x, Span<const float> a, int steps)>;
+
+/// The time to trace and compile, for a kind of kernel that is hard on one of LLVM's passes.
+Figures growth_of(const Target& target, int steps, const LongBody& body) {
+    const auto compile_steps = [&](int count) {
+        const Kernel kernel{"long", [&](Span<const float> a, Span<float> out) {
+            Var x = a[global_id()];
+            body(x, a, count);
+            out[global_id()] = x;
+        }};
+        static_cast<void>(compile(kernel, target));
+    };
+    const std::vector<double> times =
+        best_microseconds({[&] { compile_steps(steps); }, [&] { compile_steps(10 * steps); }});
+    return {{"ms", times[0] / 1000}, {"time for ten times the length ×", times[1] / times[0], Better::less}};
+}
+
+void branches(Var<float>& x, Span<const float>, int steps) {
+    for (int step = 0; step < steps; ++step) if_(x > step, [&] { x = x * 0.5f + step; });
+}
+
+void subgroup_sums(Var<float>& x, Span<const float>, int steps) {
+    for (int step = 0; step < steps; ++step) x = subgroup_sum(x) * 0.5f;
+}
+
+void gathers(Var<float>& x, Span<const float> a, int steps) {
+    for (int step = 0; step < steps; ++step) x += a[cast<int>(a[global_id() * steps + step])];
+}
+
+void large_table(Var<float>& x, Span<const float>, int length) {
+    std::vector<float> entries(static_cast<std::size_t>(length));
+    std::iota(entries.begin(), entries.end(), 0.f);
+    x = table(entries)[cast<int>(x)];
+}
+
 } // namespace
 
 void add_latency_rows() {
@@ -94,6 +130,11 @@ void add_latency_rows() {
     add_row("Tiny launch", "and wait", tiny_launch);
     for (const int steps : {16, 160})
         add_row("Scaling", std::to_string(steps) + " steps", [=] { return scaling(steps); });
+    add_row("Growth", "400 branches", [] { return growth_of(Target::host(), 400, branches); });
+    add_row("Growth", "10 subgroup sums", [] { return growth_of(Target::host(), 10, subgroup_sums); });
+    add_row("Growth", "80 gathers, to PTX", [] { return growth_of(Target::nvptx("sm_90"), 80, gathers); });
+    add_row("Growth", "a table of 1 MiB, to PTX",
+            [] { return growth_of(Target::nvptx("sm_90"), 1 << 18, large_table); });
 }
 
 } // namespace lathe::bench

@@ -25,17 +25,11 @@ void register_target(void (*initialise)()) {
     initialise();
 }
 
-void Machines::GiveBack::operator()(llvm::TargetMachine* machine) const {
-    const std::lock_guard guard(owner->mutex_);
-    owner->idle_.emplace_back(machine);
+Machines::Loan Machines::borrow() const {
+    return lender_.borrow([&] { return make(); });
 }
 
-Machines::Loan Machines::borrow() const {
-    if (const std::lock_guard guard(mutex_); !idle_.empty()) {
-        Loan loan{idle_.back().release(), {this}};
-        idle_.pop_back();
-        return loan;
-    }
+std::unique_ptr<llvm::TargetMachine> Machines::make() const {
     const std::lock_guard guard(registry_mutex);
     const llvm::Triple triple(triple_);
     std::string error;
@@ -43,9 +37,8 @@ Machines::Loan Machines::borrow() const {
     if (!target) throw CompileError("this build of LLVM has no target for " + triple_ + ": " + error);
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
-    return {target->createTargetMachine(triple, processor_, features_, options, llvm::Reloc::PIC_,
-                                        llvm::CodeModel::Small),
-            {this}};
+    return std::unique_ptr<llvm::TargetMachine>{target->createTargetMachine(
+        triple, processor_, features_, options, llvm::Reloc::PIC_, llvm::CodeModel::Small)};
 }
 
 } // namespace lathe::detail

@@ -1,12 +1,12 @@
 // LLVM's target machines, which are slow to make and which one thread may use at a time.
 #pragma once
 
+#include "support/lender.hpp"
+
 #include <llvm/Target/TargetMachine.h>
 
 #include <memory>
-#include <mutex>
 #include <string>
-#include <vector>
 
 namespace lathe::detail {
 
@@ -15,11 +15,7 @@ void register_target(void (*initialise)());
 
 class Machines {
 public:
-    struct GiveBack {
-        const Machines* owner;
-        void operator()(llvm::TargetMachine* machine) const;
-    };
-    using Loan = std::unique_ptr<llvm::TargetMachine, GiveBack>;
+    using Loan = Lender<llvm::TargetMachine>::Loan;
 
     Machines(std::string triple, std::string processor, std::string features)
         : triple_{std::move(triple)}, processor_{std::move(processor)}, features_{std::move(features)} {}
@@ -28,9 +24,10 @@ public:
     [[nodiscard]] Loan borrow() const;
 
 private:
+    [[nodiscard]] std::unique_ptr<llvm::TargetMachine> make() const;
+
     std::string triple_, processor_, features_;
-    mutable std::mutex mutex_;
-    mutable std::vector<std::unique_ptr<llvm::TargetMachine>> idle_;
+    mutable Lender<llvm::TargetMachine> lender_;
 };
 
 } // namespace lathe::detail

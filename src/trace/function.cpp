@@ -1,8 +1,9 @@
 // Traces a Function once, and splices its code into each caller.
 #include "trace/tracer.hpp"
 
-#include "compile/passes.hpp"
 #include "ir/bitcode.hpp"
+#include "ir/variables.hpp"
+#include "support/floating_point.hpp"
 
 #include <lathe/error.hpp>
 
@@ -44,7 +45,8 @@ std::shared_ptr<const TracedFunction> trace::function(std::string_view declarati
     tracer.builder.CreateRetVoid();
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
     llvm::removeUnreachableBlocks(*tracer.function);
-    run_passes(tracer.module, nullptr, "function(mem2reg)");
+    const DefaultFloatingPoint environment;
+    promote_variables(*tracer.function);
     return std::make_shared<TracedFunction>(TracedFunction{to_bitcode(tracer.module), std::move(tracer.sites),
                                                            tracer.signature.features,
                                                            tracer.has_unchecked_views});

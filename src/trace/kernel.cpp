@@ -5,17 +5,17 @@
 #include "compile/passes.hpp"
 #include "ir/bfloat.hpp"
 #include "ir/bitcode.hpp"
+#include "ir/variables.hpp"
 #include "proofs/claims.hpp"
+#include "support/floating_point.hpp"
 
 #include <fmt/format.h>
 #include <llvm/Analysis/Utils/Local.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
-#include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 namespace lathe::detail {
 namespace {
@@ -79,17 +79,6 @@ void resolve_pointers(Tracer& tracer) {
     }
 }
 
-/// Scalars alone. This runs even when the code is in the cache, and starting a pass manager costs more.
-void promote_variables(llvm::Function& function) {
-    llvm::SmallVector<llvm::AllocaInst*> variables;
-    for (llvm::Instruction& instruction : function.getEntryBlock())
-        if (auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
-            variable && llvm::isAllocaPromotable(variable))
-            variables.push_back(variable);
-    llvm::DominatorTree dominators(function);
-    llvm::PromoteMemToReg(variables, dominators);
-}
-
 /// Proofs cannot see an integer that goes through a struct or a `Vec`. Most kernels have none, and skip the
 /// pass.
 void take_aggregates_apart(Tracer& tracer) {
@@ -127,6 +116,7 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     tracer.run(body, "the body", where);
     tracer.builder.CreateRetVoid();
 
+    const DefaultFloatingPoint environment;
     llvm::Function& function = *tracer.function;
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
     llvm::removeUnreachableBlocks(function);

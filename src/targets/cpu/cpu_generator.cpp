@@ -12,6 +12,7 @@
 #include "targets/cpu/host.hpp"
 #include "targets/cpu/instrument.hpp"
 #include "targets/cpu/loops.hpp"
+#include "targets/cpu/pieces.hpp"
 
 #include <lathe/compile.hpp>
 #include <lathe/error.hpp>
@@ -26,13 +27,29 @@ namespace lathe {
 namespace detail {
 namespace {
 
+bool is_long(const llvm::Function& function) { return function.getInstructionCount() > 4000; }
+
 std::string after_vectorising(const llvm::Function& function) {
     // What is hoisted out of a long kernel lives across all of it, and makes register allocation quadratic.
-    constexpr unsigned longest_to_hoist_from = 4000;
     return fmt::format("function(mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,{}"
                        "adce),strip-dead-prototypes",
-                       function.getInstructionCount() > longest_to_hoist_from ? ""
-                                                                              : "loop-mssa(licm),early-cse,");
+                       is_long(function) ? "" : "loop-mssa(licm),early-cse,");
+}
+
+/// A long kernel is cut once it is tidy, which gives the better code. A very long one is cut first, since
+/// `instcombine` is not linear either.
+void tidy_up(llvm::Function& loop, llvm::TargetMachine& machine) {
+    llvm::Module& module = *loop.getParent();
+    const std::string passes = after_vectorising(loop);
+    const bool cuts_first = loop.getInstructionCount() > 16000;
+    if (cuts_first) {
+        run_passes(module, &machine, "function(mem2reg,early-cse,adce)");
+        cut_into_pieces(loop);
+    }
+    run_passes(module, &machine, passes);
+    prefetch_strides(loop);
+    if (!cuts_first && is_long(loop)) cut_into_pieces(loop);
+    for (llvm::Function& function : module) expand_scalar_extremes(function);
 }
 
 unsigned subgroup_size(const Signature& signature) {
@@ -79,10 +96,8 @@ public:
             }
         verify(*entry.module, "vectorising");
         llvm::Function& loop = *entry.module->getFunction(group_loop_name);
-        run_passes(*entry.module, machine.get(), after_vectorising(loop));
-        expand_scalar_extremes(loop);
-        prefetch_strides(loop);
         loop.setName(entry_name(kernel.signature) + "_groups"); // What a profiler shows.
+        tidy_up(loop, *machine);
         Code code{entry_name(kernel.signature),
                   {},
                   keep_llvm_ir ? to_text(*entry.module) : "",

@@ -11,6 +11,7 @@
 #include "targets/nvptx/architectures.hpp"
 #include "targets/nvptx/lower.hpp"
 #include "targets/nvptx/nvptx_target.hpp"
+#include "targets/nvptx/tables.hpp"
 
 #include <lathe/compile.hpp>
 #include <lathe/error.hpp>
@@ -25,8 +26,14 @@ namespace {
 constexpr const char* nvptx_triple = "nvptx64-nvidia-cuda";
 
 /// Strength reduction would undo `chain_addresses`, and keep a stride of 64 bits for each copy of a loop's
-/// body.
-constexpr std::string_view needless_passes[] = {"loop-reduce"};
+/// body. The time of the others grows with the square of a kernel's length, and ptxas does their work again.
+std::vector<std::string_view> needless_passes(const llvm::Function& function) {
+    std::vector<std::string_view> passes{"loop-reduce"};
+    const unsigned length = function.getInstructionCount();
+    if (length > 3000) passes.insert(passes.end(), {"slsr", "machine-sink", "early-cse"});
+    if (length > 10000) passes.emplace_back("codegenprepare");
+    return passes;
+}
 
 int capability_of(llvm::StringRef architecture) {
     int capability = INT_MAX;
@@ -107,13 +114,15 @@ public:
         const CodeTraits traits{.reports = entry.uses_status(),
                                 .items_per_thread = thread.items,
                                 .dimension_of_items = thread.dimension};
+        const nvptx::LargeTables tables(*entry.module);
         Code code{entry_name(kernel.signature),
                   {},
                   keep_llvm_ir ? to_text(*entry.module) : "",
                   std::move(entry.arguments),
                   traits};
         code.checks = std::move(entry.checks);
-        code.bytes = emit(*entry.module, *machine, OutputKind::assembly, needless_passes);
+        code.bytes = emit(*entry.module, *machine, OutputKind::assembly, needless_passes(*entry.function));
+        tables.define_in(code.bytes);
         code.needs = {level_.architecture, fmt::format("PTX {}", level_.version)};
         code.level = capability_of(level_.architecture);
         return code;
