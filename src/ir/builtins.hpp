@@ -17,9 +17,9 @@
 //   are masked, and divisors are made safe.
 // - Atomics are LLVM's own instructions, in the scopes of `sync_scope`.
 // - Exact operations are LLVM's intrinsics: sqrt, fabs, copysign, fma, fmuladd, floor, ceil, trunc, round,
-//   roundeven, minimumnum, maximumnum, fptosi.sat, fptoui.sat, abs, smin, smax, umin, umax, ctpop, ctlz,
-//   cttz, fshl, fshr, bitreverse, bswap; and memset, of a whole private array. Everything else is a
-//   `Builtin`.
+//   roundeven, minimum, maximum, minimumnum, maximumnum, fptosi.sat, fptoui.sat, abs, smin, smax, umin, umax,
+//   ctpop, ctlz, cttz, fshl, fshr, bitreverse, bswap; and memset, of a whole private array. Everything else
+//   is a `Builtin`.
 #pragma once
 
 #include "model/signature.hpp"

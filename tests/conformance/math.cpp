@@ -46,7 +46,7 @@ template <std::floating_point T>
 long double error_in_ulps(T got, long double want) {
     using Limits = std::numeric_limits<T>;
     if (std::isnan(want) || std::isnan(got)) return std::isnan(want) == std::isnan(got) ? 0 : HUGE_VALL;
-    if (got == static_cast<T>(want)) return 0;
+    if (got == static_cast<T>(want)) return std::signbit(got) == std::signbit(want) ? 0 : HUGE_VALL;
     // An infinity counts as the next number after the largest.
     const long double beyond = std::ldexp(1.0L, Limits::max_exponent);
     const int exponent = std::clamp(std::ilogb(want), Limits::min_exponent - 1, Limits::max_exponent - 1);
@@ -86,8 +86,8 @@ void sweep() {
     SWEEP(4, asinh(x)) SWEEP(4, acosh(x)) SWEEP(4, hypot(x, y))
     SWEEP(5, tan(x)) SWEEP(5, tanh(x)) SWEEP(5, atan(x)) SWEEP(5, atanh(x)) SWEEP(6, atan2(x, y))
     SWEEP(16, pow(x, y)) SWEEP(16, pow(x, 3)) SWEEP(16, erf(x)) SWEEP(16, erfc(x)) SWEEP(16, tgamma(x))
-    // OpenCL sets no limit for lgamma, which has roots below 3.
-    SWEEP(16, lgamma(fmax(x, 3)))
+    // lgamma has roots below 3, where its error is measured against a number that is not near zero.
+    SWEEP(16, lgamma(fmax(x, 3))) SWEEP(16, fabs(lgamma(x)) + 4)
     SWEEP(0, fmod(x, y)) SWEEP(0, remainder(x, y)) SWEEP(0, floor(x)) SWEEP(0, ceil(x)) SWEEP(0, trunc(x))
     SWEEP(0, round(x)) SWEEP(0, rint(x)) SWEEP(0, copysign(x, fmax(y, -1))) SWEEP(0, logb(x))
     SWEEP(0, nextafter(x, y)) SWEEP(0, fdim(x, y))

@@ -114,10 +114,10 @@ TEST_CASE("exact functions of BFloat16 are those of float, rounded") {
     // It runs on the host's floats, and in the kernel on `T`.
     const auto apply = [](auto x, auto y, auto rounded) {
         return std::array{
-            rounded(x / y),      rounded(sqrt(fabs(x))),  rounded(fma(x, y, x)), rounded(fmin(x, y)),
-            rounded(fmax(x, y)), rounded(copysign(x, y)), rounded(floor(x)),     rounded(ceil(x)),
-            rounded(trunc(x)),   rounded(round(x)),       rounded(rint(x)),      rounded(-x),
-            rounded(fabs(x)),    rounded(x - y),          rounded(x == y),       rounded(x > y)};
+            rounded(x / y),      rounded(sqrt(fabs(x))),  rounded(x * y),    rounded(fmin(x, y)),
+            rounded(fmax(x, y)), rounded(copysign(x, y)), rounded(floor(x)), rounded(ceil(x)),
+            rounded(trunc(x)),   rounded(round(x)),       rounded(rint(x)),  rounded(-x),
+            rounded(fabs(x)),    rounded(x - y),          rounded(x == y),   rounded(x > y)};
     };
     const auto xs =
         tabulate(4096, [](int i) { return std::bit_cast<T>(static_cast<std::uint16_t>(i * 40503)); });

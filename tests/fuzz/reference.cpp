@@ -159,7 +159,7 @@ private:
         if constexpr (std::integral<T>)
             return static_cast<T>(integer_result<T>(e.op, a, b));
         else
-            return static_cast<T>(real_result<std::conditional_t<sizeof(T) == 8, double, float>>(
+            return static_cast<T>(real_result<std::conditional_t<sizeof(T) == 4, float, double>>(
                 e.op, a, b, e.op == Op::fma ? convert<T>(operand(2)) : a));
     }
 

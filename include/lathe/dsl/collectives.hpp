@@ -71,11 +71,14 @@ auto shuffle_xor(const A& value, const M& mask) {
 
 namespace detail {
 
-/// The sum, minimum or maximum as an operation on `T`, with its identity.
+/// The sum, minimum or maximum as an operation on `T`, with its identity. None passes over a NaN.
 template <Op O, ScalarElement T>
 struct Monoid {
     static Value<T> combine(const Value<T>& a, const Value<T>& b) {
-        return Value<T>{trace::binary(O, scalar_of<T>, a.emit(), b.emit())};
+        if constexpr (FloatingElement<T> && O != Op::add)
+            return O == Op::min ? fminimum(a, b) : fmaximum(a, b);
+        else
+            return Value<T>{trace::binary(O, scalar_of<T>, a.emit(), b.emit())};
     }
     static T identity() {
         using Limits = std::numeric_limits<std::conditional_t<std::integral<T>, T, float>>;
@@ -163,6 +166,10 @@ Partials<T> across_group(Value<T> value, Where where) {
 template <Op O, Operand A>
 using Combined = std::conditional_t<O == Op::add, Promoted<A>, TypeOf<A>>;
 
+/// What totals of `T` are kept in until the end: a 16-bit one would soon stop growing.
+template <ScalarElement T>
+using Running = std::conditional_t<FloatingElement<T> && sizeof(T) == 2, float, T>;
+
 } // namespace detail
 
 // subgroup_sum, subgroup_inclusive_sum, subgroup_exclusive_sum, their group_ forms, and the same for min and
@@ -170,21 +177,22 @@ using Combined = std::conditional_t<O == Op::add, Promoted<A>, TypeOf<A>>;
 #define LATHE_COLLECTIVES_OVER(level, name, op, ...)                                                         \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
     Value<T> level##_##name(const A& a, [[maybe_unused]] detail::Where where = detail::Where::current()) {   \
-        return detail::across_##level<detail::Op::op, detail::Wanted::total, T>(a __VA_OPT__(, )             \
-                                                                                    __VA_ARGS__)             \
-            .total;                                                                                          \
+        using namespace detail;                                                                              \
+        return cast<T>(                                                                                      \
+            across_##level<Op::op, Wanted::total, Running<T>>(a __VA_OPT__(, ) __VA_ARGS__).total);          \
     }                                                                                                        \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
     Value<T> level##_exclusive_##name(const A& a,                                                            \
                                       [[maybe_unused]] detail::Where where = detail::Where::current()) {     \
-        return detail::across_##level<detail::Op::op, detail::Wanted::before, T>(a __VA_OPT__(, )            \
-                                                                                     __VA_ARGS__)            \
-            .before;                                                                                         \
+        using namespace detail;                                                                              \
+        return cast<T>(                                                                                      \
+            across_##level<Op::op, Wanted::before, Running<T>>(a __VA_OPT__(, ) __VA_ARGS__).before);        \
     }                                                                                                        \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
     Value<T> level##_inclusive_##name(const A& a, detail::Where where = detail::Where::current()) {          \
-        const Value<T> value = a;                                                                            \
-        return detail::Monoid<detail::Op::op, T>::combine(level##_exclusive_##name(value, where), value);    \
+        using namespace detail;                                                                              \
+        const Value<Running<T>> value = a;                                                                   \
+        return cast<T>(Monoid<Op::op, Running<T>>::combine(level##_exclusive_##name(value, where), value));  \
     }
 #define LATHE_VEC_REDUCTION(name)                                                                            \
     template <KernelScalar E, int N>                                                                         \

@@ -16,6 +16,11 @@ Value<T> math(std::string_view name, const A&... operands) {
     return Value<T>{trace::math(name, scalar_of<T>, {read(operands)...})};
 }
 
+/// The type in which three operands meet.
+template <Operand A, Operand B, Operand C>
+using MixedThree =
+    decltype(arithmetic_type<Mixed<A, B>, decltype(arithmetic_type<Mixed<A, C>, Mixed<B, C>>())>());
+
 /// `float` or `double`, whichever holds the operand exactly, with the facts of its format.
 template <Operand A>
 struct Format {
@@ -41,8 +46,8 @@ struct Format {
     auto name(const A& a) {                                                                                  \
         return detail::math<detail::TypeOf<A>>(#name, a);                                                    \
     }
+#define LATHE_USE_STD(name) using std::name;
 #define LATHE_MATH_2(name)                                                                                   \
-    using std::name;                                                                                         \
     template <Operand A, Operand B>                                                                          \
         requires KernelOperands<A, B>                                                                        \
     auto name(const A& a, const B& b) {                                                                      \
@@ -55,15 +60,18 @@ struct Format {
             apply(cosh) apply(tanh) apply(asinh) apply(acosh) apply(atanh) apply(erf) apply(erfc)            \
                 apply(tgamma) apply(lgamma) apply(floor) apply(ceil) apply(trunc) apply(round) apply(rint)   \
                     apply(nearbyint) apply(fabs)
-#define LATHE_BINARY_MATH(apply)                                                                             \
+#define LATHE_STANDARD_BINARY_MATH(apply)                                                                    \
     apply(pow) apply(atan2) apply(hypot) apply(fmod) apply(remainder) apply(nextafter) apply(copysign)       \
-        apply(fmin) apply(fmax)
+        apply(fdim) apply(fmin) apply(fmax)
+/// The last two are C23's, and give a NaN if either operand is one.
+#define LATHE_BINARY_MATH(apply) LATHE_STANDARD_BINARY_MATH(apply) apply(fminimum) apply(fmaximum)
 LATHE_UNARY_MATH(LATHE_MATH_1)
+LATHE_STANDARD_BINARY_MATH(LATHE_USE_STD)
 LATHE_BINARY_MATH(LATHE_MATH_2)
+#undef LATHE_USE_STD
 #undef LATHE_MATH_1
 #undef LATHE_MATH_2
 
-using std::fdim;
 using std::fma;
 using std::frexp;
 using std::ilogb;
@@ -92,23 +100,20 @@ T rsqrt(T a) {
 template <Operand A, Operand B, Operand C>
     requires KernelOperands<A, B, C>
 auto fma(const A& a, const B& b, const C& c) {
-    using namespace detail;
-    return math<
-        decltype(arithmetic_type<Mixed<A, B>, decltype(arithmetic_type<Mixed<A, C>, Mixed<B, C>>())>())>(
-        "fma", a, b, c);
+    return detail::math<detail::MixedThree<A, B, C>>("fma", a, b, c);
 }
 
 template <Operand A, Operand B, Operand C>
     requires KernelOperands<A, B, C>
 auto hypot(const A& a, const B& b, const C& c) {
-    return hypot(hypot(a, b), c);
+    using T = detail::MixedThree<A, B, C>;
+    return hypot(detail::math<T>("hypot", a, b), c);
 }
 
-/// Exact at both ends.
 template <Operand A, Operand B, Operand T>
     requires KernelOperands<A, B, T>
 auto lerp(const A& a, const B& b, const T& t) {
-    return fma(t, b, fma(-t, a, a));
+    return detail::math<detail::MixedThree<A, B, T>>("lerp", a, b, t);
 }
 
 template <KernelScalar A>
@@ -135,14 +140,9 @@ Value<bool> isnormal(const A& a) {
 
 template <KernelScalar A>
 Value<bool> signbit(const A& a) {
-    using F = detail::Format<A>;
-    return bit_cast<typename F::Bits>(cast<typename F::Float>(a)) < 0;
-}
-
-template <Operand A, Operand B>
-    requires KernelOperands<A, B>
-auto fdim(const A& a, const B& b) {
-    return select(a <= b, 0, a - b);
+    using Bits =
+        std::conditional_t<sizeof(detail::TypeOf<A>) == 2, std::int16_t, typename detail::Format<A>::Bits>;
+    return bit_cast<Bits>(a) < 0;
 }
 
 template <KernelScalar A>

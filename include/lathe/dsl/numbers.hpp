@@ -64,15 +64,29 @@ LATHE_EXTREME(min)
 LATHE_EXTREME(max)
 #undef LATHE_EXTREME
 
+namespace detail {
+
+template <Operand A, Operand L, Operand H>
+auto clamped(const A& a, const L& low, const H& high) {
+    using T = Chosen<Value<Chosen<A, L>>, H>;
+    if constexpr (FloatingElement<T>)
+        return Value<T>{trace::math("clamp", scalar_of<T>, {read(a), read(low), read(high)})};
+    else
+        return min(node<Op::max, Chosen<A, L>>(a, low), high);
+}
+
+} // namespace detail
+
+/// As in `std::clamp`, a NaN stays a NaN.
 template <Operand A, Operand L, Operand H>
     requires KernelOperands<A, L, H>
 auto clamp(A a, L low, H high) {
-    return min(detail::node<detail::Op::max, detail::Chosen<A, L>>(a, low), high);
+    return detail::clamped(a, low, high);
 }
 
 template <KernelScalar A>
 auto clamp(const A& a, const A& low, const A& high) {
-    return min(max(a, low), high);
+    return detail::clamped(a, low, high);
 }
 
 template <KernelScalar A>

@@ -155,7 +155,7 @@ auto max(const A& a, const A& b) {
 }
 template <detail::VecOperand A>
 auto clamp(const A& a, const A& low, const A& high) {
-    return min(max(a, low), high);
+    return detail::zip([](const auto&... x) { return clamp(x...); }, a, low, high);
 }
 
 /// Converts each component to `T`.

@@ -14,14 +14,20 @@ public:
         const bool is_float = type_->isFloatTy();
         if (is_float && name == "exp") return exp(x[0]);
         // In float, these flush subnormals or overflow early.
-        if (is_float && llvm::is_contained({"erfc", "tgamma", "fmod", "remainder"}, name)) {
+        if (is_float && llvm::is_contained({"erfc", "tgamma", "lgamma", "fmod", "remainder"}, name)) {
             llvm::SmallVector<Value*, 2> wide;
             for (Value* operand : x) wide.push_back(b_.CreateFPExt(operand, b_.getDoubleTy()));
             return b_.CreateFPTrunc(Mender(b_, b_.getDoubleTy()).call(name, wide), type_);
         }
         if (name == "tgamma") return tgamma(x[0]);
         if (!is_float && name == "pow") return pow(x[0], x[1]);
-        return call_math(b_, name, x);
+        Value* result = name == "sinh" || name == "cosh" ? hyperbolic(name, x[0]) : call_math(b_, name, x);
+        // In double, some of those that pass through zero drop its sign.
+        if (!is_float && llvm::is_contained({"sin", "tan", "asin", "atan", "sinh", "tanh", "asinh", "atanh",
+                                             "expm1", "log1p", "erf"},
+                                            name))
+            return b_.CreateSelect(b_.CreateFCmpOEQ(x[0], number(0)), x[0], result);
+        return result;
     }
 
 private:
@@ -32,6 +38,12 @@ private:
         Value* tiny = b_.CreateFCmpOLT(x, number(-87.3));
         Value* result = call_math(b_, "exp", b_.CreateSelect(tiny, b_.CreateFMul(x, number(0.5)), x));
         return b_.CreateSelect(tiny, b_.CreateFMul(result, result), result);
+    }
+
+    /// The library would index a table with a NaN, which the card converts to the least integer.
+    Value* hyperbolic(llvm::StringRef name, Value* x) {
+        Value* is_nan = b_.CreateFCmpUNO(x, x);
+        return b_.CreateSelect(is_nan, x, call_math(b_, name, b_.CreateSelect(is_nan, number(0), x)));
     }
 
     /// Every exponent past 2^70 gives the same result, and the largest overflow inside the library.

@@ -33,6 +33,9 @@ bool has_paired_form(const Instruction& instruction) {
     case Instruction::FMul:
     case Instruction::FNeg:
     case Instruction::FPTrunc: return instruction.getType()->is16bitFPTy();
+    case Instruction::Call:
+        return instruction.getType()->is16bitFPTy() &&
+               match(&instruction, m_Intrinsic<llvm::Intrinsic::fma>());
     case Instruction::BitCast:
         return !instruction.getOperand(0)->getType()->isVectorTy() &&
                instruction.getType()->getScalarSizeInBits() == 16;
@@ -52,13 +55,14 @@ public:
         auto* first = llvm::dyn_cast<Instruction>(low);
         auto* second = llvm::dyn_cast<Instruction>(high);
         const bool alike = first && second && first != second && first->getParent() == second->getParent() &&
-                           first->isSameOperationAs(second) && has_paired_form(*first) && depth < deepest;
+                           first->isSameOperationAs(second) && has_paired_form(*first) &&
+                           has_paired_form(*second) && depth < deepest;
         if (alike && llvm::isa<llvm::PHINode>(first))
             return pair_phis(*llvm::cast<llvm::PHINode>(first), *llvm::cast<llvm::PHINode>(second), depth);
         llvm::SmallVector<Value*, 2> operands;
         if (alike)
             for (const auto& [a, b] : llvm::zip(first->operand_values(), second->operand_values()))
-                operands.push_back(pair(a, b, depth + 1));
+                if (!llvm::isa<llvm::Function>(a)) operands.push_back(pair(a, b, depth + 1));
         // A cycle through a phi may have come back to these two.
         if (Value* known = pairs_.lookup({low, high})) return known;
         Value* made = alike ? pair_operations(*first, *second, operands) : pack(low, high);
@@ -92,6 +96,8 @@ private:
     }
 
     Value* pair_operations(Instruction& low, Instruction& high, llvm::ArrayRef<Value*> operands) {
+        if (llvm::isa<llvm::CallInst>(low))
+            return llvm::IRBuilder<>(&*after(&low, &high)).CreateFMA(operands[0], operands[1], operands[2]);
         Instruction* both = low.clone();
         both->mutateType(pair_type(&low));
         for (const auto& [i, operand] : llvm::enumerate(operands)) both->setOperand(i, operand);

@@ -128,6 +128,14 @@ Value* lower_intrinsic(llvm::IntrinsicInst& use) {
         Value* sign = b.CreateAShr(x, x->getType()->getIntegerBitWidth() - 1);
         return b.CreateSub(b.CreateXor(x, sign), sign);
     }
+    // The back end takes these two for `fmin` and `fmax`, which pass over a NaN.
+    case Intrinsic::minimum:
+    case Intrinsic::maximum: {
+        Value* x = use.getArgOperand(0);
+        Value* y = use.getArgOperand(1);
+        Value* number = same_operands(use.getIntrinsicID() == Intrinsic::minimum ? "fmin" : "fmax");
+        return b.CreateSelect(b.CreateFCmpUNO(x, y), llvm::ConstantFP::getQNaN(use.getType()), number);
+    }
     case Intrinsic::roundeven: return same_operands("rint");
     case Intrinsic::bitreverse: return reverse_bits(b, use.getArgOperand(0));
     case Intrinsic::fshl:

@@ -110,6 +110,17 @@ T extreme(In in, T a, T b, bool highest) {
     return (a == b ? std::signbit(a) : a < b) == highest ? b : a;
 }
 
+/// For a 16-bit result it rounds to odd, so that rounding again is harmless. Such a product is exact.
+template <std::floating_point T>
+T fused(In in, T a, T b, T c) {
+    const T total = std::fma(a, b, c);
+    if (in.type.bits != 16 || !std::isfinite(total)) return total;
+    const T product = a * b;
+    const T lost = std::abs(product) > std::abs(c) ? c - (total - product) : product - (total - c);
+    const bool is_odd = std::bit_cast<Word>(static_cast<double>(total)) & 1;
+    return lost == 0 || is_odd ? total : std::nextafter(total, lost * std::numeric_limits<T>::infinity());
+}
+
 Word compare(In in, Words x, bool&) {
     const std::partial_ordering order = in.type.kind == 'f'
                                             ? real(in, in.type, x[0]) <=> real(in, in.type, x[1])
@@ -209,7 +220,7 @@ const std::map<std::string_view, Arithmetic> opcodes{
     OPCODE("subc", difference(in, x, carry, carry)),
     OPCODE("madc", sum(in, product(in, x), x[2], carry, carry)),
     OPCODE("rem", static_cast<Word>(B == 0 ? -1 : A % B)),
-    OPCODE("fma", REAL(std::fma(a, b, c))),
+    OPCODE("fma", REAL(fused(in, a, b, c))),
     OPCODE("rcp", REAL(1 / a)),
     OPCODE("sqrt", REAL(std::sqrt(a))),
     OPCODE("rsqrt", REAL(1 / std::sqrt(static_cast<long double>(a)))),
