@@ -34,6 +34,13 @@ void take_members(Tracer& tracer, llvm::CallInst* call, Scalar type, std::span<H
                                    type);
 }
 
+/// To nearest, with ties away from zero. The card's own `cvt.rna` is these same steps, except that it only
+/// cuts a NaN short, which makes an infinity of one whose payload is all in the low bits.
+Value* round_to_tf32(llvm::IRBuilderBase& b, Value* x) {
+    Value* raised = b.CreateAdd(b.CreateBitCast(x, b.getInt32Ty()), b.getInt32(0x1000));
+    return b.CreateSelect(b.CreateFCmpUNO(x, x), b.getInt32(0x7FFFE000), b.CreateAnd(raised, 0xFFFFE000));
+}
+
 Handle target_has(TargetKind kind) {
     Tracer& tracer = Tracer::current();
     return tracer.handle(call_builtin(tracer.builder, Builtin::target_is,
@@ -72,7 +79,7 @@ void trace::mma(Scalar type, std::span<const Handle> operands, std::span<Handle,
     llvm::SmallVector<Value*> arguments = values_of(tracer, operands);
     for (Value*& word : arguments) {
         if (type == Scalar::f16) word = b.CreateBitCast(word, llvm::FixedVectorType::get(b.getHalfTy(), 2));
-        if (type == Scalar::f32) word = b.CreateIntrinsic(Intrinsic::nvvm_f2tf32_rna, {word});
+        if (type == Scalar::f32) word = round_to_tf32(b, word);
     }
     arguments.append(values_of(tracer, sums));
     take_members(tracer,

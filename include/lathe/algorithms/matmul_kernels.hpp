@@ -164,17 +164,21 @@ void multiply_on_units(const Product<T>& p, int lanes, const Finish& finish, A&.
             wait_for_copies();
             barrier();
             if_((step + 1) * depth < a.extent(1), [&] { fetch(~step & 1, (step + 1) * depth); });
-            for (int k = 0; k < depth; k += matrix_side) {
-                std::vector<RightMatrix<T>> columns(static_cast<std::size_t>(across));
-                for (int n = 0; RightMatrix<T>& tile : columns)
-                    tile.load(right.unchecked().row(step & 1), k, own_column + matrix_side * n++);
-                for (std::size_t n = 0; n < sums.size(); n += columns.size()) {
-                    LeftMatrix<T> rows;
-                    rows.load(left.unchecked().row(step & 1),
-                              own_row + static_cast<int>(n) / across * matrix_side, k);
-                    for (std::size_t m = 0; m < columns.size(); ++m)
-                        sums[n + m].multiply_add(rows, columns[m], Precision::tf32);
-                }
+            constexpr std::size_t deep = depth / matrix_side;
+            std::vector<std::array<RightMatrix<T>, deep>> columns(static_cast<std::size_t>(across));
+            for (int n = 0; auto& tiles : columns) {
+                for (int k = 0; RightMatrix<T>& tile : tiles)
+                    tile.load(right.unchecked().row(step & 1), matrix_side * k++,
+                              own_column + matrix_side * n);
+                ++n;
+            }
+            for (std::size_t n = 0; n < sums.size(); n += columns.size()) {
+                std::array<LeftMatrix<T>, deep> rows;
+                for (int k = 0; LeftMatrix<T>& tile : rows)
+                    tile.load(left.unchecked().row(step & 1),
+                              own_row + static_cast<int>(n) / across * matrix_side, matrix_side * k++);
+                for (std::size_t m = 0; m < columns.size(); ++m)
+                    sums[n + m].lathe_add_products<T>(rows, columns[m], Precision::tf32);
             }
         }
         for (int n = 0; Accumulator<float>& tile : sums) {

@@ -48,6 +48,8 @@ class SubgroupMatrix {
     /// Two 16-bit elements share a register.
     static constexpr bool packed = sizeof(T) == 2;
     using Word = std::conditional_t<packed, std::uint32_t, T>;
+    template <FloatingElement U, MatrixUse Side>
+    using Tiles = std::span<const SubgroupMatrix<U, Side>>;
 
 public:
     explicit SubgroupMatrix(detail::Where where = detail::Where::current())
@@ -95,11 +97,21 @@ public:
         requires(Use == MatrixUse::accumulator && sizeof(U) <= sizeof(T))
     void multiply_add(const SubgroupMatrix<U, MatrixUse::left>& a,
                       const SubgroupMatrix<U, MatrixUse::right>& b, Precision precision = Precision::full) {
+        lathe_add_products<U>({&a, 1}, {&b, 1}, precision);
+    }
+
+    /// `multiply_add` of each of a few pairs, which on NVIDIA's units costs less than one by one.
+    template <FloatingElement U>
+    void lathe_add_products(Tiles<U, MatrixUse::left> a, Tiles<U, MatrixUse::right> b, Precision precision) {
+        const auto without_units = [&] {
+            for (std::size_t n = 0; n < a.size(); ++n) by_shuffles(a[n], b[n]);
+        };
         const bool is_tf32 = std::same_as<U, float> && precision == Precision::tf32 && layout_.lanes == 32;
-        if (!std::same_as<T, float> || (sizeof(U) != 2 && !is_tf32)) return by_shuffles(a, b);
+        if (!std::same_as<T, float> || (sizeof(U) != 2 && !is_tf32)) return without_units();
         if_(Value<bool>{detail::trace::has_matrix_unit(layout_.lanes)}, [&] {
-            layout_.lanes == 32 ? by_mma(a, b) : by_dpas(a, b);
-        }).else_([&] { by_shuffles(a, b); });
+            if (layout_.lanes == 32) return by_mma<U>(a, b);
+            for (std::size_t n = 0; n < a.size(); ++n) by_dpas(a[n], b[n]);
+        }).else_(without_units);
     }
 
 private:
@@ -161,29 +173,27 @@ private:
         one_by_one();
     }
 
-    /// Runs `instruction` on the accumulators from `first` on.
-    template <std::size_t Count, std::invocable<std::span<detail::Handle, Count>> F>
-    void accumulate(int first, F instruction) {
-        std::array<detail::Handle, Count> sums{};
-        for (int n = first; detail::Handle& sum : sums) sum = word(n++).emit();
-        instruction(std::span{sums});
-        for (int n = first; const detail::Handle sum : sums) word(n++) = Value<T>{sum};
-    }
-
+    /// NVIDIA's units cut each term to the precision of the largest, the running sum included, and cut the
+    /// result too. A long sum would lose a little at every step, and always towards zero. So they start from
+    /// zero each time, and an ordinary addition, which rounds to nearest, keeps the running sum.
     template <FloatingElement U>
-    void by_mma(const SubgroupMatrix<U, MatrixUse::left>& a, const SubgroupMatrix<U, MatrixUse::right>& b) {
-        const auto mma = [&](int part, std::array<int, 4> left, int right) {
-            const detail::Handle operands[] = {a.word(left[0]).emit(), a.word(left[1]).emit(),
-                                               a.word(left[2]).emit(), a.word(left[3]).emit(),
-                                               b.word(right).emit(),   b.word(right + 1).emit()};
-            accumulate<4>(4 * part,
-                          [&](auto sums) { detail::trace::mma(detail::scalar_of<U>, operands, sums); });
-        };
+    void by_mma(Tiles<U, MatrixUse::left> a, Tiles<U, MatrixUse::right> b) {
         for (int part = 0; part < 2; ++part) {
-            if (sizeof(U) == 2) mma(part, {0, 1, 2, 3}, 2 * part);
-            // The tf32 form numbers the terms of the sum in another order, but alike in both operands.
-            for (int k = 0; sizeof(U) == 4 && k < 2; ++k)
-                mma(part, {4 * k, 4 * k + 2, 4 * k + 1, 4 * k + 3}, 4 * part + 2 * k);
+            std::array<detail::Handle, 4> sums{};
+            sums.fill(detail::read(0.f));
+            for (std::size_t n = 0; n < a.size(); ++n) {
+                const auto mma = [&](std::array<int, 4> left, int right) {
+                    const detail::Handle operands[] = {
+                        a[n].word(left[0]).emit(), a[n].word(left[1]).emit(), a[n].word(left[2]).emit(),
+                        a[n].word(left[3]).emit(), b[n].word(right).emit(),   b[n].word(right + 1).emit()};
+                    detail::trace::mma(detail::scalar_of<U>, operands, sums);
+                };
+                if (sizeof(U) == 2) mma({0, 1, 2, 3}, 2 * part);
+                // The tf32 form numbers the terms of the sum in another order, but alike in both operands.
+                for (int k = 0; sizeof(U) == 4 && k < 2; ++k)
+                    mma({4 * k, 4 * k + 2, 4 * k + 1, 4 * k + 3}, 4 * part + 2 * k);
+            }
+            for (int slot = 4 * part; const detail::Handle sum : sums) word(slot++) += Value<T>{sum};
         }
     }
 
@@ -198,9 +208,10 @@ private:
                                                  : bit_cast<std::uint16_t>(a.element(row)).emit();
                     right[n] = b.word(first / matrix_side * 8 + static_cast<int>(n)).emit();
                 }
-                accumulate<8>(first, [&](std::span<detail::Handle, 8> sums) {
-                    detail::trace::dpas(detail::scalar_of<U>, left, right, sums);
-                });
+                std::array<detail::Handle, 8> sums{};
+                for (int slot = first; detail::Handle& sum : sums) sum = word(slot++).emit();
+                detail::trace::dpas(detail::scalar_of<U>, left, right, sums);
+                for (int slot = first; const detail::Handle sum : sums) word(slot++) = Value<T>{sum};
             }
     }
 

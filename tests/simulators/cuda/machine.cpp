@@ -240,7 +240,7 @@ private:
         case Action::trap: throw Fault("a trap");
         case Action::copy_async: return copy_async(thread, in);
         case Action::round_to_tf32:
-            return thread.write(in.operands[0], (thread.read(in.operands[1]) + 0x1000) & 0xFFFFE000);
+            return thread.write(in.operands[0], round_to_tf32(thread.read(in.operands[1])));
         case Action::fence: return;
         default: thread.waits_at = &in;
         }

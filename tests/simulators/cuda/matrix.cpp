@@ -1,9 +1,11 @@
 // Gathers fragments into whole matrices, and deals the results out again.
 #include "simulators/cuda/matrix.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <span>
 
 namespace lathe::simulator {
 namespace {
@@ -17,7 +19,31 @@ float element(const Instruction& in, const std::vector<Word>& registers, int i) 
     return in.factor.brain ? as_float(Word{bits} << 16) : static_cast<float>(std::bit_cast<_Float16>(bits));
 }
 
+/// The card's sum. Each term is cut to 25 bits below the leading bit of the largest, and their exact total
+/// is then cut to a `float`. Both cuts are towards zero.
+float truncated_sum(std::span<const double> terms) {
+    double largest = 0;
+    double total = 0;
+    for (const double term : terms) {
+        largest = std::max(largest, std::abs(term));
+        total += term;
+    }
+    if (largest == 0 || !std::isfinite(total)) return static_cast<float>(total);
+    const double unit = std::ldexp(1, std::ilogb(largest) - 25);
+    std::int64_t units = 0;
+    for (const double term : terms) units += static_cast<std::int64_t>(term / unit);
+    total = static_cast<double>(units) * unit;
+    const auto nearest = static_cast<float>(total);
+    return std::isfinite(nearest) && std::abs(nearest) > std::abs(total) ? std::nextafter(nearest, 0.f)
+                                                                         : nearest;
+}
+
 } // namespace
+
+Word round_to_tf32(Word bits) {
+    // The card only cuts a NaN short, so one whose payload is all in the low bits becomes an infinity.
+    return (std::isfinite(as_float(bits)) ? bits + 0x1000 : bits) & 0xFFFFE000;
+}
 
 Fragments multiply_fragments(const Instruction& in, const Fragments& a, const Fragments& b,
                              const Fragments& c) {
@@ -40,10 +66,10 @@ Fragments multiply_fragments(const Instruction& in, const Fragments& a, const Fr
     Fragments d;
     for (int lane = 0; lane < 32; ++lane)
         for (int i = 0; i < 4; ++i) {
-            float sum = as_float(c[lane][i]);
-            for (int k = 0; k < 16; ++k)
-                sum += left[(lane >> 2) + (i >= 2 ? 8 : 0)][k] * right[k][lane % 4 * 2 + (i & 1)];
-            d[lane].push_back(std::bit_cast<std::uint32_t>(sum));
+            const float* row = left[(lane >> 2) + (i >= 2 ? 8 : 0)];
+            double terms[17] = {as_float(c[lane][i])};
+            for (int k = 0; k < 16; ++k) terms[k + 1] = double{row[k]} * right[k][lane % 4 * 2 + (i & 1)];
+            d[lane].push_back(std::bit_cast<std::uint32_t>(truncated_sum(terms)));
         }
     return d;
 }
