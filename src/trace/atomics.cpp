@@ -1,4 +1,5 @@
 // Atomics, as relaxed operations between fences: NVPTX drops the ordering of an `atomicrmw`.
+#include "trace/numeric_hazards.hpp"
 #include "trace/tracer.hpp"
 
 namespace lathe::detail {
@@ -87,6 +88,7 @@ Handle trace::atomic(Atomic op, Place place, Scalar type, std::initializer_list<
                                  : as_number(tracer, unary(op == Atomic::subtract ? Op::negate : Op::identity,
                                                            type, *operands.begin()));
         old = b.CreateAtomicRMW(update_for(op, type), address, value, alignment, relaxed, sync);
+        if (op == Atomic::add || op == Atomic::subtract) watch_for_flush(tracer, place, old, value);
     }
     fence_after(order, scope);
     return old_value(tracer, old, type);
@@ -110,7 +112,10 @@ void trace::atomic_add_components(Place place, std::span<Handle> operands, Order
         offset += info_of(type).size;
     }
     fence_after(order, scope);
-    for (const auto& [operand, old] : llvm::zip(operands, values)) operand = old_value(tracer, old, type);
+    for (const auto& [operand, old] : llvm::zip(operands, values)) {
+        watch_for_flush(tracer, place, old, tracer.value(operand));
+        operand = old_value(tracer, old, type);
+    }
 }
 
 } // namespace lathe::detail

@@ -10,11 +10,31 @@ namespace lathe {
 inline constexpr struct ElementIndex {
 } element_index;
 
+namespace detail {
+
+template <std::size_t N, std::copy_constructible A>
+struct OperandSlot {
+    A operand;
+};
+
+/// The operands of one node. Nested sixty deep, `std::tuple` takes a compiler many times as long.
+template <class Places, std::copy_constructible... A>
+struct OperandSlots;
+template <std::size_t... N, std::copy_constructible... A>
+struct OperandSlots<std::index_sequence<N...>, A...> : OperandSlot<N, A>... {};
+
+template <std::size_t N, std::copy_constructible A>
+const A& operand_at(const OperandSlot<N, A>& slot) {
+    return slot.operand;
+}
+
+} // namespace detail
+
 /// `F` of its operands, element by element. It keeps its buffers alive, and reads them when it is assigned.
 template <std::copy_constructible F, std::copy_constructible... A>
 struct BufferExpression {
     F function;
-    std::tuple<A...> operands;
+    detail::OperandSlots<std::index_sequence_for<A...>, A...> operands;
 
     template <WritableBuffer Out>
     void lathe_assign_to(Out& out) const;
@@ -53,19 +73,56 @@ auto as_operand(const A& a) {
         return a;
 }
 
-/// The buffers and values of an operand, in order. They are the arguments of its kernel.
-template <ElementsOrValue A>
-auto leaves(const A& a) {
-    if constexpr (is_expression<A>)
-        return std::apply([](const auto&... each) { return std::tuple_cat(leaves(each)...); }, a.operands);
-    else if constexpr (std::same_as<A, ElementIndex>)
-        return std::tuple{};
-    else
-        return std::tuple<decltype(as_operand(a))>{as_operand(a)};
-}
+/// The types of an operand's buffers and values, in order. They are the arguments of its kernel.
+template <ElementsOrValue... L>
+struct Leaves {
+    static constexpr std::size_t count = sizeof...(L);
+
+    template <ElementsOrValue... More>
+    Leaves<L..., More...> operator+(Leaves<More...>) const;
+};
 
 template <ElementsOrValue A>
-inline constexpr std::size_t leaf_count = std::tuple_size_v<decltype(leaves(std::declval<const A&>()))>;
+struct LeafTypes : std::type_identity<Leaves<A>> {};
+template <>
+struct LeafTypes<ElementIndex> : std::type_identity<Leaves<>> {};
+template <std::copy_constructible F, std::copy_constructible... A>
+struct LeafTypes<BufferExpression<F, A...>>
+    : std::type_identity<decltype((typename LeafTypes<A>::type{} + ...))> {};
+
+template <ElementsOrValue A>
+using LeavesOf = typename LeafTypes<A>::type;
+
+template <ElementsOrValue A>
+inline constexpr std::size_t leaf_count = LeavesOf<A>::count;
+
+template <std::size_t... N, ElementsOrValue... A>
+void list_operands(const OperandSlots<std::index_sequence<N...>, A...>& operands, const void**& next);
+
+/// Writes the address of each leaf. Handing the leaves themselves up the tree would be quadratic to compile.
+template <ElementsOrValue A>
+void list_leaves(const A& a, const void**& next) {
+    if constexpr (is_expression<A>)
+        list_operands(a.operands, next);
+    else if constexpr (!std::same_as<A, ElementIndex>)
+        *next++ = &a;
+}
+
+template <std::size_t... N, ElementsOrValue... A>
+void list_operands(const OperandSlots<std::index_sequence<N...>, A...>& operands, const void**& next) {
+    (list_leaves(operand_at<N>(operands), next), ...);
+}
+
+/// Calls `f` with all the leaves.
+template <ElementsOrValue A, class F>
+void with_leaves(const A& a, const F& f) {
+    std::array<const void*, leaf_count<A>> addresses{};
+    const void** next = addresses.data();
+    list_leaves(a, next);
+    [&]<class... L, std::size_t... N>(Leaves<L...>, std::index_sequence<N...>) {
+        f(*static_cast<const L*>(addresses[N])...);
+    }(LeavesOf<A>{}, std::make_index_sequence<leaf_count<A>>{});
+}
 
 template <class A>
 inline constexpr bool is_repeatable = true;
@@ -82,21 +139,24 @@ inline constexpr int rank_of<BufferExpression<F, A...>> = std::max({0, rank_of<A
 /// Marks a function that takes a lambda for each operand, and may leave some unevaluated.
 struct TakesLambdas {};
 
+/// The number of leaves in the operands before operand `n`.
+template <ElementsOrValue... A>
+constexpr std::size_t leaves_before(std::size_t n) {
+    constexpr std::size_t counts[] = {leaf_count<A>...};
+    std::size_t total = 0;
+    while (n > 0) total += counts[--n];
+    return total;
+}
+
+template <std::size_t First, std::copy_constructible F, std::size_t... N, ElementsOrValue... A, class... P>
+auto evaluate_node(const F& function, const OperandSlots<std::index_sequence<N...>, A...>& operands,
+                   const std::tuple<P&...>& parameters, const Value<Index>& i);
+
 /// Element `i`, where the kernel's parameters from `First` on stand for the operand's leaves.
 template <std::size_t First = 0, ElementsOrValue A, class... P>
 auto evaluate(const A& a, const std::tuple<P&...>& parameters, const Value<Index>& i) {
     if constexpr (is_expression<A>) {
-        return
-            [&]<class... B, std::size_t... N>(const std::tuple<B...>& operands, std::index_sequence<N...>) {
-            const auto operand = [&]<std::size_t M>(std::integral_constant<std::size_t, M>) {
-                return evaluate<(First + ... + (N < M ? leaf_count<B> : 0))>(std::get<M>(operands),
-                                                                             parameters, i);
-            };
-            if constexpr (std::derived_from<decltype(a.function), TakesLambdas>)
-                return a.function([&] { return operand(std::integral_constant<std::size_t, N>{}); }...);
-            else
-                return a.function(operand(std::integral_constant<std::size_t, N>{})...);
-        }(a.operands, std::make_index_sequence<std::tuple_size_v<decltype(a.operands)>>{});
+        return evaluate_node<First>(a.function, a.operands, parameters, i);
     } else if constexpr (std::same_as<A, ElementIndex>) {
         return i;
     } else if constexpr (AnyBuffer<A>) {
@@ -104,6 +164,21 @@ auto evaluate(const A& a, const std::tuple<P&...>& parameters, const Value<Index
         return Var<ElementOf<A>>(std::get<First>(parameters).unchecked()[i]);
     } else {
         return Var<A>(std::get<First>(parameters));
+    }
+}
+
+template <std::size_t First, std::copy_constructible F, std::size_t... N, ElementsOrValue... A, class... P>
+auto evaluate_node(const F& function, const OperandSlots<std::index_sequence<N...>, A...>& operands,
+                   const std::tuple<P&...>& parameters, const Value<Index>& i) {
+    if constexpr (std::derived_from<F, TakesLambdas>) {
+        const auto lazily = [&]<std::size_t M>(std::integral_constant<std::size_t, M>) {
+            return [&] {
+                return evaluate<First + leaves_before<A...>(M)>(operand_at<M>(operands), parameters, i);
+            };
+        };
+        return function(lazily(std::integral_constant<std::size_t, N>{})...);
+    } else {
+        return function(evaluate<First + leaves_before<A...>(N)>(operand_at<N>(operands), parameters, i)...);
     }
 }
 
@@ -116,16 +191,15 @@ auto as_argument(const A& leaf) {
         return leaf;
 }
 
-template <class... A>
-auto parameters_of(const std::tuple<A...>&)
+template <ElementsOrValue... A>
+auto parameters_of(Leaves<A...>)
     -> std::tuple<typename ParameterFor<decltype(as_argument(std::declval<A>()))>::type&...>;
 
 /// The type of the elements.
 template <ElementsOrValue A>
-using ResultOf = typename decltype(Var(
-    evaluate(std::declval<const Plain<A>&>(),
-             std::declval<decltype(parameters_of(leaves(std::declval<const Plain<A>&>())))>(),
-             std::declval<const Value<Index>&>())))::Type;
+using ResultOf = typename decltype(Var(evaluate(std::declval<const Plain<A>&>(),
+                                                std::declval<decltype(parameters_of(LeavesOf<Plain<A>>{}))>(),
+                                                std::declval<const Value<Index>&>())))::Type;
 
 /// Checks that every buffer has the shape of `like`, or else of the first of them, and gives that.
 template <ElementsOrValue A>
@@ -136,7 +210,7 @@ Region common_shape(const char* operation, const A& a, Region like = {}) {
             require_same_shape(operation, like, leaf.lathe_region());
         }
     };
-    std::apply([&](const auto&... each) { (compare(each), ...); }, leaves(a));
+    with_leaves(a, [&](const auto&... each) { (compare(each), ...); });
     return like;
 }
 
@@ -151,9 +225,10 @@ Region shape_of_elements(const char* operation, const A& a) {
 template <ElementsOrValue A>
 auto safe_from(const A& a, const Region& out, bool in_place_is_safe) {
     if constexpr (is_expression<A>)
-        return std::apply([&](const auto&... each) {
-            return A{a.function, {safe_from(each, out, in_place_is_safe)...}};
-        }, a.operands);
+        return
+            [&]<std::size_t... N, class... B>(const OperandSlots<std::index_sequence<N...>, B...>& operands) {
+            return A{a.function, {{safe_from(operand_at<N>(operands), out, in_place_is_safe)}...}};
+        }(a.operands);
     else if constexpr (AnyBuffer<A>)
         return apart_from(a, out, in_place_is_safe);
     else
@@ -165,9 +240,9 @@ template <Shape S, std::destructible F, ElementsOrValue E, class... A>
 void run_over(const Device& device, Recipe recipe, const S& shape, const F& body, const E& source,
               A&&... arguments) {
     recipe.repeatable &= is_repeatable<E>;
-    std::apply([&](const auto&... each) {
+    with_leaves(source, [&](const auto&... each) {
         run(device, recipe, shape, body, arguments..., as_argument(each)...);
-    }, leaves(source));
+    });
 }
 
 /// Stores a value, or each of a tuple's in its own output.
@@ -234,8 +309,8 @@ auto map(F f, const A&... operands) {
     static_assert(
         ((detail::rank_of<A> == 0 || detail::rank_of<A> == std::max({detail::rank_of<A>...})) && ...),
         "lathe: these buffers differ in rank; write buffer.reshape(extents...)");
-    return BufferExpression<F, decltype(detail::as_operand(operands))...>{f,
-                                                                          {detail::as_operand(operands)...}};
+    return BufferExpression<F, decltype(detail::as_operand(operands))...>{
+        f, {{detail::as_operand(operands)}...}};
 }
 
 namespace detail {

@@ -1,19 +1,17 @@
 // Counts elements by bin.
 #pragma once
 
-#include <lathe/algorithms/movement.hpp>
+#include <lathe/algorithms/bins.hpp>
+#include <lathe/algorithms/reduce.hpp>
 #include <lathe/dsl/atomics.hpp>
 
 namespace lathe {
 
-/// Element n of `counts` becomes the number of `bins` that are n. Those outside it are not counted.
+namespace detail {
+
 template <Elements E, WritableBuffer Out>
-    requires(std::integral<detail::ResultOf<E>> && std::integral<detail::ElementOf<Out>> &&
-             sizeof(detail::ElementOf<Out>) >= 4)
-void histogram(const E& bins, Out&& counts) {
-    using namespace detail;
+void count_bins(const E& bins, Index count, Out& counts) {
     const Device device = counts.device();
-    const Index count = shape_of_elements("histogram", bins).size();
     const auto source = safe_from(bins, counts.lathe_region(), false);
     fill(counts, 0);
     if (count == 0) return;
@@ -47,6 +45,30 @@ void histogram(const E& bins, Out&& counts) {
     }, source, flat(counts), count, share);
 }
 
+} // namespace detail
+
+/// Element n of `counts` becomes the number of `bins` that are n. Those outside it are not counted. A count
+/// that does not fit is an `Error`, so with that many elements it waits to see.
+template <Elements E, WritableBuffer Out>
+    requires(std::integral<detail::ResultOf<E>> && std::integral<detail::ElementOf<Out>> &&
+             sizeof(detail::ElementOf<Out>) >= 4)
+void histogram(const E& bins, Out&& counts) {
+    using namespace detail;
+    using Count = ElementOf<Out>;
+    const Index count = shape_of_elements("histogram", bins).size();
+    if constexpr (sizeof(Count) < sizeof(Index))
+        if (!std::in_range<Count>(count) && counts.size() > 0) {
+            BufferView<Index> wide = uninitialised<Index>(counts.device(), counts.size());
+            count_bins(bins, count, wide);
+            if (const Index most = max(wide); !std::in_range<Count>(most))
+                throw Error("a histogram's count of " + std::to_string(most) + " does not fit in " +
+                            ElementTraits<Count>::info.name + "; use 64-bit counts");
+            auto narrow = flat(counts);
+            return assign(cast<Count>(wide), narrow);
+        }
+    count_bins(bins, count, counts);
+}
+
 /// The same, in bins of equal width from `low` up to, but not including, `high`.
 template <Elements E, WritableBuffer Out, std::floating_point T>
     requires FloatingElement<detail::ResultOf<E>>
@@ -54,20 +76,7 @@ void histogram(const E& values, Out&& counts, T low, T high) {
     if (!(low < high && std::isfinite((high - low) * static_cast<T>(counts.size()))))
         throw Error("a histogram's range, from " + std::to_string(low) + " to " + std::to_string(high) +
                     ", must rise and be finite");
-    histogram(detail::fixed_map(
-                  [](const auto& value, const auto& from, const auto& to, const auto& bins) {
-        const Value<T> x = value, along = x - from, span = to - from, count = cast<T>(bins);
-        // Whether `along * count < edge * span`. The second fma gives what rounding took from the product.
-        const auto is_below = [&](const Value<T>& edge) {
-            const Value<T> product = edge * span;
-            return Value<bool>{fma(along, count, -product) < fma(edge, span, -product)};
-        };
-        const Value<T> guess = floor(along / span * count);
-        const Value<Index> bin =
-            cast<Index>(guess) + select(is_below(guess), -1, select(is_below(guess + 1), 0, 1));
-        return select(x >= from && x < to, min(bin, bins - 1), -1);
-    }, values, low, high, static_cast<Index>(counts.size())),
-              counts);
+    histogram(lathe::map(detail::BinOf<T>{}, values, low, high, static_cast<Index>(counts.size())), counts);
 }
 
 } // namespace lathe

@@ -1,6 +1,7 @@
 // Fills, gathers, scatters and transposes.
 #pragma once
 
+#include <lathe/algorithms/narrowing.hpp>
 #include <lathe/algorithms/operators.hpp>
 #include <lathe/dsl/position.hpp>
 
@@ -13,18 +14,29 @@ inline Index variant_at(Where where) {
     return static_cast<Index>(std::hash<std::string_view>{}(where.file_name()) + where.line());
 }
 
+/// Unsigned elements may count down.
+template <ScalarElement T>
+using StepOf = std::conditional_t<std::integral<T>, std::int64_t, T>;
+
+/// Throws an `Error` unless the last of `count` numbers fits in the type of the first.
+LATHE_API void require_sequence_fits(Number first, Number step, Index count);
+
 } // namespace detail
 
+/// A number that does not fit in the elements is an `Error`.
 template <WritableBuffer Out>
-void fill(Out&& out, const detail::ElementOf<Out>& value) {
-    detail::assign(value, out);
+void fill(Out&& out, const detail::Given<detail::ElementOf<Out>>& value) {
+    const detail::ElementOf<Out> element = value;
+    detail::assign(element, out);
 }
 
-/// Element n becomes `first + n * step`.
+/// Element n becomes `first + n * step`. It is an `Error` if any would not fit.
 template <WritableBuffer Out, ScalarElement T = detail::ElementOf<Out>>
-void iota(Out&& out, std::type_identity_t<T> first = T(0), std::type_identity_t<T> step = T(1)) {
-    using Wide = std::conditional_t<sizeof(T) == 2 && FloatingElement<T>, float, T>;
-    detail::assign(cast<T>(cast<Wide>(element_index) * Wide(step) + Wide(first)), out);
+void iota(Out&& out, detail::Given<T> first = 0, detail::Given<detail::StepOf<T>> step = 1) {
+    using namespace detail;
+    using Wide = std::conditional_t<SixteenBitFloats<T>, float, T>;
+    require_sequence_fits(number_of(first.value), number_of(step.value), static_cast<Index>(out.size()));
+    assign(cast<T>(cast<Wide>(element_index) * Wide(step.value) + Wide(first.value)), out);
 }
 
 /// `out[i] = from[indices[i]]`. An index out of bounds is a `KernelError`.

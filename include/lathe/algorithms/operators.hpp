@@ -1,4 +1,7 @@
 // The language's operators and functions, on whole buffers.
+//
+// Each is a named function object, and not a lambda. A lambda's type spells out the operands of the template
+// that it is in, so an expression's type would triple in length with each operator.
 #pragma once
 
 #include <lathe/algorithms/expression.hpp>
@@ -11,47 +14,50 @@ namespace lathe {
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define LATHE_PASS(x) static_cast<decltype(x)>(x)
 
-#define LATHE_OPERATOR(symbol)                                                                               \
+#define LATHE_OPERATOR(name, symbol)                                                                         \
+    namespace detail::each {                                                                                 \
+    struct name : Fixed {                                                                                    \
+        auto operator()(auto&& x, auto&& y) const { return LATHE_PASS(x) symbol LATHE_PASS(y); }             \
+    };                                                                                                       \
+    }                                                                                                        \
     template <class A, class B>                                                                              \
         requires ElementOperands<A, B>                                                                       \
     auto operator symbol(const A& a, const B& b) {                                                           \
-        return detail::fixed_map([](auto&& x, auto&& y) { return LATHE_PASS(x) symbol LATHE_PASS(y); }, a,   \
-                                 b);                                                                         \
+        return lathe::map(detail::each::name{}, a, b);                                                       \
     }
-#define LATHE_ASSIGNING(symbol, assigning)                                                                   \
-    LATHE_OPERATOR(symbol)                                                                                   \
+#define LATHE_ASSIGNING(name, symbol, assigning)                                                             \
+    LATHE_OPERATOR(name, symbol)                                                                             \
     template <WritableBuffer Out, ElementsOrValue B>                                                         \
     Out&& operator assigning(Out&& out, const B& b) {                                                        \
-        detail::assign(detail::fixed_map(                                                                    \
-                           [](Var<detail::ElementOf<Out>> x, auto&& y) {                                     \
+        const auto update = [](Var<detail::ElementOf<Out>> x, auto&& y) {                                    \
             x assigning LATHE_PASS(y);                                                                       \
             return x;                                                                                        \
-        }, out, b),                                                                                          \
-                       out);                                                                                 \
+        };                                                                                                   \
+        detail::assign(detail::fixed_map(update, out, b), out);                                              \
         return std::forward<Out>(out);                                                                       \
     }
-LATHE_ASSIGNING(+, +=)
-LATHE_ASSIGNING(-, -=)
-LATHE_ASSIGNING(*, *=)
-LATHE_ASSIGNING(/, /=)
-LATHE_ASSIGNING(%, %=)
-LATHE_ASSIGNING(&, &=)
-LATHE_ASSIGNING(|, |=)
-LATHE_ASSIGNING(^, ^=)
-LATHE_ASSIGNING(<<, <<=)
-LATHE_ASSIGNING(>>, >>=)
-LATHE_OPERATOR(==)
-LATHE_OPERATOR(!=)
-LATHE_OPERATOR(<)
-LATHE_OPERATOR(<=)
-LATHE_OPERATOR(>)
-LATHE_OPERATOR(>=)
+LATHE_ASSIGNING(Plus, +, +=)
+LATHE_ASSIGNING(Minus, -, -=)
+LATHE_ASSIGNING(Times, *, *=)
+LATHE_ASSIGNING(Over, /, /=)
+LATHE_ASSIGNING(Modulo, %, %=)
+LATHE_ASSIGNING(BitAnd, &, &=)
+LATHE_ASSIGNING(BitOr, |, |=)
+LATHE_ASSIGNING(BitXor, ^, ^=)
+LATHE_ASSIGNING(ShiftLeft, <<, <<=)
+LATHE_ASSIGNING(ShiftRight, >>, >>=)
+LATHE_OPERATOR(Equal, ==)
+LATHE_OPERATOR(NotEqual, !=)
+LATHE_OPERATOR(Less, <)
+LATHE_OPERATOR(LessEqual, <=)
+LATHE_OPERATOR(Greater, >)
+LATHE_OPERATOR(GreaterEqual, >=)
 #undef LATHE_ASSIGNING
 #undef LATHE_OPERATOR
 
-#define LATHE_SHORT_CIRCUIT(symbol, name)                                                                    \
-    namespace detail {                                                                                       \
-    struct name : TakesLambdas {                                                                             \
+#define LATHE_SHORT_CIRCUIT(name, symbol)                                                                    \
+    namespace detail::each {                                                                                 \
+    struct name : Fixed, TakesLambdas {                                                                      \
         Value<bool> operator()(const std::invocable auto& x, const std::invocable auto& y) const {           \
             return x() symbol y();                                                                           \
         }                                                                                                    \
@@ -60,62 +66,85 @@ LATHE_OPERATOR(>=)
     template <class A, class B>                                                                              \
         requires ElementOperands<A, B>                                                                       \
     auto operator symbol(const A& a, const B& b) {                                                           \
-        return detail::fixed_map(detail::name{}, a, b);                                                      \
+        return lathe::map(detail::each::name{}, a, b);                                                       \
     }
-LATHE_SHORT_CIRCUIT(&&, Both)
-LATHE_SHORT_CIRCUIT(||, Either)
+LATHE_SHORT_CIRCUIT(Both, &&)
+LATHE_SHORT_CIRCUIT(Either, ||)
 #undef LATHE_SHORT_CIRCUIT
 
-#define LATHE_PREFIX(symbol)                                                                                 \
+#define LATHE_PREFIX(name, symbol)                                                                           \
+    namespace detail::each {                                                                                 \
+    struct name : Fixed {                                                                                    \
+        auto operator()(auto&& x) const { return symbol LATHE_PASS(x); }                                     \
+    };                                                                                                       \
+    }                                                                                                        \
     template <Elements A>                                                                                    \
     auto operator symbol(const A& a) {                                                                       \
-        return detail::fixed_map([](auto&& x) { return symbol LATHE_PASS(x); }, a);                          \
+        return lathe::map(detail::each::name{}, a);                                                          \
     }
-LATHE_PREFIX(-)
-LATHE_PREFIX(~)
-LATHE_PREFIX(!)
+LATHE_PREFIX(Negate, -)
+LATHE_PREFIX(Complement, ~)
+LATHE_PREFIX(Not, !)
 #undef LATHE_PREFIX
 #undef LATHE_PASS
 // NOLINTEND(bugprone-macro-parentheses)
 
+#define LATHE_CALLER(name)                                                                                   \
+    namespace detail::each {                                                                                 \
+    struct Call_##name : Fixed {                                                                             \
+        auto operator()(const auto&... x) const { return name(x...); }                                       \
+    };                                                                                                       \
+    }
 #define LATHE_FUNCTION(name)                                                                                 \
+    LATHE_CALLER(name)                                                                                       \
     template <class... A>                                                                                    \
         requires ElementOperands<A...>                                                                       \
     auto name(const A&... a) {                                                                               \
-        return detail::fixed_map([](const auto&... x) { return name(x...); }, a...);                         \
+        return lathe::map(detail::each::Call_##name{}, a...);                                                \
     }
 #define LATHE_FUNCTION_OF_TWO(name)                                                                          \
+    LATHE_CALLER(name)                                                                                       \
     template <class A, class B>                                                                              \
         requires ElementOperands<A, B>                                                                       \
     auto name(const A& a, const B& b) {                                                                      \
-        return detail::fixed_map([](const auto& x, const auto& y) { return name(x, y); }, a, b);             \
+        return lathe::map(detail::each::Call_##name{}, a, b);                                                \
     }
 LATHE_UNARY_MATH(LATHE_FUNCTION)
 LATHE_BINARY_MATH(LATHE_FUNCTION_OF_TWO)
 LATHE_EACH(LATHE_FUNCTION, abs, rsqrt, fma, lerp, clamp, select, isnan, isinf, isfinite, signbit, length,
            normalize)
 LATHE_EACH(LATHE_FUNCTION, popcount, countl_zero, countr_zero, reverse_bits)
-LATHE_EACH(LATHE_FUNCTION_OF_TWO, min, max, fdim, ldexp, rotl, rotr, mul_hi, dot, cross)
+LATHE_EACH(LATHE_FUNCTION_OF_TWO, min, max, ldexp, rotl, rotr, mul_hi, dot, cross)
 #undef LATHE_FUNCTION_OF_TWO
 #undef LATHE_FUNCTION
+#undef LATHE_CALLER
 
 // These overloads on one type are what outranks the standard library's templates.
 template <Elements A>
 auto min(const A& a, const A& b) {
-    return detail::fixed_map([](const auto& x, const auto& y) { return min(x, y); }, a, b);
+    return lathe::map(detail::each::Call_min{}, a, b);
 }
 template <Elements A>
 auto max(const A& a, const A& b) {
-    return detail::fixed_map([](const auto& x, const auto& y) { return max(x, y); }, a, b);
+    return lathe::map(detail::each::Call_max{}, a, b);
 }
 template <Elements A>
 auto clamp(const A& a, const A& low, const A& high) {
-    return min(max(a, low), high);
+    return lathe::map(detail::each::Call_clamp{}, a, low, high);
 }
+
+namespace detail::each {
+
+template <ScalarElement T>
+struct Cast : Fixed {
+    auto operator()(const auto& x) const { return cast<T>(x); }
+};
+
+} // namespace detail::each
 
 template <ScalarElement T, Elements A>
 auto cast(const A& a) {
-    return detail::fixed_map([](const auto& x) { return cast<T>(x); }, a);
+    return lathe::map(detail::each::Cast<T>{}, a);
 }
 
 } // namespace lathe

@@ -2,6 +2,7 @@
 // so floating-point results are accurate, and the same on every run.
 #pragma once
 
+#include <lathe/algorithms/laws.hpp>
 #include <lathe/algorithms/movement.hpp>
 
 namespace lathe {
@@ -25,11 +26,23 @@ struct Start {
     T value = {};
 };
 
-template <Element T, Elements E>
-constexpr void require_no_truncation() {
-    static_assert(!(std::integral<T> && FloatingElement<ResultOf<E>>),
-                  "lathe: these floating-point elements would be combined as integers; use a floating-point "
-                  "start and output, or write cast<int>(x)");
+/// An operator that names its parameters' types, where a generic one takes any.
+template <class Combine>
+concept NamesItsTypes = !std::is_class_v<Combine> || requires { &Combine::operator(); };
+
+/// What totals of `T` are kept in until they are stored. A 16-bit total would soon stop growing, so it is a
+/// `float` unless the operator asks for 16 bits.
+template <Element T, std::copy_constructible Combine>
+using TotalOf = typename std::conditional_t<SixteenBitFloats<T> && !NamesItsTypes<Combine>,
+                                            WithComponentType<T, float>, std::type_identity<T>>::type;
+
+/// A host value as the type of its totals, or the other way.
+template <Element To, Element From>
+To converted(const From& value) {
+    if constexpr (std::same_as<To, From>)
+        return value;
+    else
+        return cast<ComponentOf<To>>(value);
 }
 
 /// A group folds each piece of `depth` elements a work-item, where those of one result are consecutive.
@@ -48,7 +61,9 @@ void fold_in_groups(BufferView<T> out, const E& source, Folding shape, int size,
         };
         Var<T> total;
         if_(t < count, [&] { total = element(t); });
-        const auto join = [&](const Var<T>& a, const Var<T>& b) { return stored_as<T>(combine(a, b)); };
+        const auto join = [&](const Var<T>& a, const Var<T>& b) {
+            return combined(combine, Laws::commutative_too, a, b);
+        };
         // Four rows at a time keep more loads in flight, and shorten the chain of roundings.
         const Value<Index> fours_end = size + max(count - size, 0) / (4 * size) * (4 * size);
         for (auto row : range(size, fours_end, 4 * size)) {
@@ -86,15 +101,14 @@ void fold_in_items(BufferView<T> out, const E& source, Folding shape, int depth,
         };
         Var<T> total = element(begin);
         for (auto i : range(begin + 1, min(begin + depth, length)))
-            total = stored_as<T>(combine(total, element(i)));
-        if_(has_first, [&] { total = stored_as<T>(combine(first, total)); });
+            total = combined(combine, Laws::commutative_too, total, element(i));
+        if_(has_first, [&] { total = combined<T>(combine, Laws::commutative_too, first, total); });
         results[(global_id(2) * global_size(1) + global_id(1)) * global_size(0) + global_id(0)] = total;
     }, source, out, shape.length, start.used, start.value);
 }
 
 template <Element T, Elements E, std::copy_constructible Combine>
 void fold(BufferView<T> out, const E& source, Folding shape, Start<T> start, Combine combine) {
-    require_no_truncation<T, E>();
     if (shape.length == 0) {
         if (!start.used && out.size() > 0) throw Error("there is no least or greatest of no elements");
         return fill(out, start.value);
@@ -102,7 +116,8 @@ void fold(BufferView<T> out, const E& source, Folding shape, Start<T> start, Com
     const Device device = out.device();
     const int size = group_size_for(device, sizeof(T));
     const bool in_groups = shape.inner == 1 && (shape.length >= size || shape.outer == 1);
-    const int depth = !in_groups ? 64 : device.info().vector_bytes > 0 ? 513 : 33;
+    // Totals that must stay in 16 bits are combined only in pairs, so that none meets a far smaller one.
+    const int depth = SixteenBitFloats<T> ? 2 : !in_groups ? 64 : device.info().vector_bytes > 0 ? 513 : 33;
     const Index pieces = divide_up(shape.length, in_groups ? Index{size} * depth : depth);
     const BufferView<T> to = pieces == 1 ? out : uninitialised<T>(device, shape.outer * pieces * shape.inner);
     if (in_groups)
@@ -148,11 +163,12 @@ auto fold_along(const E& source, Axis axis, Start<T> start, Combine combine) {
 }
 
 /// A type that a long sum of `T` neither overflows nor stalls in.
-template <Element T>
-using SumOf = std::conditional_t<
-    std::integral<T>,
-    std::conditional_t<std::is_signed_v<T> || std::same_as<T, bool>, std::int64_t, std::uint64_t>,
-    std::conditional_t<FloatingElement<T> && sizeof(T) == 2, float, T>>;
+template <Element T, Element C = ComponentOf<T>>
+using SumOf =
+    WithComponent<T, std::conditional_t<std::integral<C>,
+                                        std::conditional_t<std::is_signed_v<C> || std::same_as<C, bool>,
+                                                           std::int64_t, std::uint64_t>,
+                                        std::conditional_t<SixteenBitFloats<C>, float, C>>>;
 
 struct Add : Fixed {
     auto operator()(const std::destructible auto& a, const std::destructible auto& b) const { return a + b; }
@@ -191,17 +207,27 @@ auto with_indices(const E& source, Folding folding) {
         source, element_index, folding.length, folding.inner);
 }
 
-template <bool Least>
+enum class NaNs : std::uint8_t { win, lose };
+
+template <bool Least, NaNs Rule>
 struct Extreme : Fixed {
     template <ScalarElement T>
-    auto operator()(const Var<T>& a, const Var<T>& b) const {
-        return Value<T>{Least ? Value<T>{min(a, b)} : Value<T>{max(a, b)}};
+    Value<T> operator()(const Var<T>& a, const Var<T>& b) const {
+        if constexpr (FloatingElement<T> && Rule == NaNs::win)
+            return Least ? fminimum(a, b) : fmaximum(a, b);
+        else
+            return Least ? Value<T>{min(a, b)} : Value<T>{max(a, b)};
     }
     template <ScalarElement T>
     Var<Indexed<T>> operator()(const Var<Indexed<T>>& a, const Var<Indexed<T>>& b) const {
         const Value<T> best = (*this)(a.value, b.value);
-        const auto take_b =
-            select((a.value == best) == (b.value == best), b.index < a.index, b.value == best);
+        const auto is_best = [&](const Var<T>& value) -> Value<bool> {
+            if constexpr (Rule == NaNs::win)
+                return select(isnan(value), true, value == best);
+            else
+                return value == best;
+        };
+        const auto take_b = select(is_best(a.value) == is_best(b.value), b.index < a.index, is_best(b.value));
         Var<Indexed<T>> result;
         result.value = best;
         result.index = select(take_b, Value<Index>{b.index}, Value<Index>{a.index});
@@ -209,19 +235,37 @@ struct Extreme : Fixed {
     }
 };
 
+struct ZeroForNaN : Fixed {
+    template <KernelScalar A>
+    auto operator()(const A& a) const {
+        const Value x = a;
+        return select(isnan(x), TypeOf<A>{}, x);
+    }
+};
+
 } // namespace detail
 
 /// `first` and the elements, as values of its type, combined in any order: `combine` must be associative and
-/// commutative. It takes two `Var<T>`.
+/// commutative. It takes two `Var<T>`, or two `Var<float>` if it is generic and `T` is a 16-bit float.
 template <Elements E, Element T, std::copy_constructible Combine>
 T reduce(const E& elements, const T& first, Combine combine) {
-    return detail::fold_all<T>(elements, {true, first}, combine);
+    using namespace detail;
+    using Total = TotalOf<T, Combine>;
+    require_room<T, ResultOf<E>>();
+    return converted<T>(fold_all<Total>(elements, {true, converted<Total>(first)}, combine));
 }
 
 /// Each reduction along an axis gives a new buffer, of one rank less.
 template <Elements E, Element T, std::copy_constructible Combine>
 auto reduce(const E& elements, Axis axis, const T& first, Combine combine) {
-    return detail::fold_along<T>(elements, axis, {true, first}, combine);
+    using namespace detail;
+    using Total = TotalOf<T, Combine>;
+    require_room<T, ResultOf<E>>();
+    auto totals = fold_along<Total>(elements, axis, {true, converted<Total>(first)}, combine);
+    if constexpr (std::same_as<Total, T>)
+        return totals;
+    else
+        return NewBuffer<T, rank_of<E> - 1>{cast<ComponentOf<T>>(totals)};
 }
 
 /// Integers and `bool` are summed in 64 bits, and `Half` and `BFloat16` in `float`.
@@ -234,34 +278,43 @@ auto sum(const E& elements, Axis axis) {
     return reduce(elements, axis, detail::SumOf<detail::ResultOf<E>>{}, detail::Add{});
 }
 
-// min, max, argmin and argmax pass over NaNs, and give the first of equal elements. No elements is an
-// `Error`.
-#define LATHE_EXTREME(name, least)                                                                           \
+/// `sum`, which takes each NaN for zero.
+template <Elements E, std::same_as<Axis>... Along>
+auto nansum(const E& elements, Along... axis) {
+    return sum(lathe::map(detail::ZeroForNaN{}, elements), axis...);
+}
+
+// As in NumPy, min and max give a NaN if there is one, and argmin and argmax the place of the first. Their
+// nan forms pass over NaNs. Of equal elements each gives the first, and no elements is an `Error`.
+#define LATHE_EXTREME(name, place, ...)                                                                      \
     template <Elements E>                                                                                    \
     auto name(const E& elements) {                                                                           \
-        return detail::fold_all<detail::ResultOf<E>>(elements, {}, detail::Extreme<least>{});                \
+        return detail::fold_all<detail::ResultOf<E>>(elements, {}, detail::Extreme<__VA_ARGS__>{});          \
     }                                                                                                        \
     template <Elements E>                                                                                    \
     auto name(const E& elements, Axis axis) {                                                                \
-        return detail::fold_along<detail::ResultOf<E>>(elements, axis, {}, detail::Extreme<least>{});        \
+        return detail::fold_along<detail::ResultOf<E>>(elements, axis, {}, detail::Extreme<__VA_ARGS__>{});  \
     }                                                                                                        \
     template <Elements E>                                                                                    \
-    Index arg##name(const E& elements) {                                                                     \
+    Index place(const E& elements) {                                                                         \
         using namespace detail;                                                                              \
-        return fold_all<Indexed<ResultOf<E>>>(with_indices<true>(elements, {}), {}, Extreme<least>{}).index; \
+        return fold_all<Indexed<ResultOf<E>>>(with_indices<true>(elements, {}), {}, Extreme<__VA_ARGS__>{})  \
+            .index;                                                                                          \
     }                                                                                                        \
     template <Elements E>                                                                                    \
-    auto arg##name(const E& elements, Axis axis) {                                                           \
+    auto place(const E& elements, Axis axis) {                                                               \
         using namespace detail;                                                                              \
         const Region shape = shape_of_elements("a reduction", elements);                                     \
         const auto pairs = fold_along<Indexed<ResultOf<E>>>(                                                 \
-            with_indices<false>(elements, folding_along(shape, axis)), axis, {}, Extreme<least>{});          \
+            with_indices<false>(elements, folding_along(shape, axis)), axis, {}, Extreme<__VA_ARGS__>{});    \
         auto indices = buffer_without<Index, rank_of<E>>(shape, axis);                                       \
         indices = detail::fixed_map([](const auto& pair) { return pair.index; }, pairs);                     \
         return indices;                                                                                      \
     }
-LATHE_EXTREME(min, true)
-LATHE_EXTREME(max, false)
+LATHE_EXTREME(min, argmin, true, detail::NaNs::win)
+LATHE_EXTREME(max, argmax, false, detail::NaNs::win)
+LATHE_EXTREME(nanmin, nanargmin, true, detail::NaNs::lose)
+LATHE_EXTREME(nanmax, nanargmax, false, detail::NaNs::lose)
 #undef LATHE_EXTREME
 
 } // namespace lathe

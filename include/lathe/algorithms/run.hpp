@@ -121,14 +121,5 @@ inline int group_size_for(const Device& device, std::size_t bytes) {
     return size;
 }
 
-/// The result of a user's operator as a `T`, which wraps or rounds as an assignment in C++ would.
-template <Element T, class A>
-Var<T> stored_as(const A& value) {
-    if constexpr (ScalarElement<T>)
-        return cast<T>(value);
-    else
-        return value;
-}
-
 } // namespace detail
 } // namespace lathe

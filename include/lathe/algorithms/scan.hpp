@@ -67,7 +67,9 @@ public:
     [[nodiscard]] const Var<T>& total() const { return total_; }
 
 private:
-    Var<T> join(Var<T> a, Var<T> b) const { return stored_as<T>(combine_(a, b)); }
+    Var<T> join(const Var<T>& a, const Var<T>& b) const {
+        return combined(combine_, Laws::associative, a, b);
+    }
 
     int size_;
     Combine combine_;
@@ -86,7 +88,8 @@ struct StoreTotals {
     template <Element T>
     void operator()(Value<Index> i, const Var<T>& before, const Var<T>& through,
                     const auto& parameters) const {
-        std::get<0>(parameters).unchecked()[i] = Inclusive ? through : before;
+        auto& out = std::get<0>(parameters).unchecked()[i];
+        out = stored_as<typename Plain<decltype(out)>::Type>(Inclusive ? through : before);
     }
 };
 
@@ -102,9 +105,9 @@ void scan(const Device& device, const E& source, Index count, Start<T> start, Co
     const int each_takes = in_registers ? 1 : sizeof(T) <= 8 ? 8 : 2;
     const Index tile = Index{size} * each_takes;
     constexpr Index most_segments = 1024;
-    const Index segment =
-        divide_up(std::max<Index>(divide_up(count, most_segments), device.info().is_gpu ? 1 : 16384), tile) *
-        tile;
+    const Index least = std::max<Index>(divide_up(count, most_segments), device.info().is_gpu ? 1 : 16384);
+    // A total that must stay in 16 bits would stop growing if it ran through many tiles.
+    const Index segment = SixteenBitFloats<T> ? tile : divide_up(least, tile) * tile;
     const Index segments = divide_up(count, segment);
 
     // Past the end, a run repeats the last element, which changes no total that is used.
@@ -162,10 +165,11 @@ void scan(const Device& device, const E& source, Index count, Start<T> start, Co
 
 template <bool Inclusive, Elements E, WritableBuffer Out, std::copy_constructible Combine>
 void scan_into(const E& in, Out& out, Start<ElementOf<Out>> start, Combine combine) {
-    require_no_truncation<ElementOf<Out>, E>();
+    using Total = TotalOf<ElementOf<Out>, Combine>;
+    require_room<ElementOf<Out>, ResultOf<E>>();
     const Index count = common_shape("a scan", in, out.lathe_region()).size();
-    scan(out.device(), safe_from(in, out.lathe_region(), true), count, start, combine,
-         StoreTotals<Inclusive>{}, flat(out));
+    scan<Total>(out.device(), safe_from(in, out.lathe_region(), true), count,
+                {start.used, converted<Total>(start.value)}, combine, StoreTotals<Inclusive>{}, flat(out));
 }
 
 } // namespace detail
@@ -179,7 +183,8 @@ void inclusive_scan(const E& in, Out&& out, Combine combine = {}) {
 
 /// Element n of `out` becomes `first`, combined with the elements of `in` before n.
 template <Elements E, WritableBuffer Out, std::copy_constructible Combine = detail::Add>
-void exclusive_scan(const E& in, Out&& out, const detail::ElementOf<Out>& first = {}, Combine combine = {}) {
+void exclusive_scan(const E& in, Out&& out, const detail::Given<detail::ElementOf<Out>>& first = {},
+                    Combine combine = {}) {
     detail::scan_into<false>(in, out, {true, first}, combine);
 }
 

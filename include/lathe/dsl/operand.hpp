@@ -122,6 +122,13 @@ Handle read(const A& a) {
         return trace::constant(number_of(static_cast<TypeOf<A>>(a)));
 }
 
+/// Whether a kernel value of type `From` may be stored in a `T`.
+template <ScalarElement T, ScalarElement From>
+inline constexpr bool stores_without_cast =
+    std::same_as<From, T> ||
+    (std::integral<T> ? std::integral<From> && sizeof(From) <= sizeof(T) && !std::same_as<T, bool>
+                      : std::integral<From> || sizeof(From) < sizeof(T));
+
 /// Reads the operand as what a variable of type `T` will hold.
 template <ScalarElement T, Operand A>
 Handle read_as(const A& a, Where where) {
@@ -132,11 +139,8 @@ Handle read_as(const A& a, Where where) {
         if constexpr (std::integral<T> && !std::integral<From>)
             static_assert(allowed<T>,
                           "lathe: storing a floating-point kernel value in an integer needs cast<T>(x)");
-        else if constexpr (std::integral<T>)
-            static_assert(sizeof(From) <= sizeof(T) && (!std::same_as<T, bool> || std::same_as<From, bool>),
-                          "lathe: storing a kernel value in a narrower type needs cast<T>(x)");
-        else if constexpr (!std::integral<From>)
-            static_assert(sizeof(From) < sizeof(T) || std::same_as<From, T>,
+        else
+            static_assert(stores_without_cast<T, From>,
                           "lathe: storing a kernel value in a narrower type needs cast<T>(x)");
         trace::locate(where);
         return trace::convert(a.emit(), scalar_of<T>);

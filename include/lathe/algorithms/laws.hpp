@@ -1,0 +1,50 @@
+// Combines two totals with the user's operator, and lets the sanitizer try it against the laws it must keep.
+#pragma once
+
+#include <lathe/algorithms/narrowing.hpp>
+#include <lathe/algorithms/run.hpp>
+
+namespace lathe::detail {
+
+namespace trace {
+
+LATHE_API bool is_sanitized();
+
+/// Fails, with that problem, unless the first two variables are equal, but for what rounding could do to
+/// numbers as large as those in all four.
+LATHE_API void require_alike(std::array<Place, 4> variables, std::span<const Field> fields,
+                             const char* problem);
+
+} // namespace trace
+
+/// A scan keeps its elements' order, and a reduction does not.
+enum class Laws : std::uint8_t { associative, commutative_too };
+
+/// The operator may change its operands. Its arithmetic may promote a type of under 32 bits, but nothing else
+/// in its result may need more room than `T` has.
+template <Element T, std::copy_constructible Combine>
+Var<T> apply_operator(Combine combine, Var<T> a, Var<T> b) {
+    const auto result = combine(a, b);
+    using C = ComponentOf<T>;
+    using Widest = std::conditional_t<(sizeof(C) >= 4 || !ScalarElement<C>), C,
+                                      std::conditional_t<std::integral<C>, int, float>>;
+    require_room<Widest, typename decltype(Var(result))::Type>();
+    return stored_as<T>(result);
+}
+
+template <Element T, std::copy_constructible Combine>
+Var<T> combined(const Combine& combine, Laws laws, const Var<T>& a, const Var<T>& b) {
+    const auto apply = [&](const Var<T>& x, const Var<T>& y) { return apply_operator<T>(combine, x, y); };
+    Var<T> result = apply(a, b);
+    if (is_fixed<Combine> || !trace::is_sanitized()) return result;
+    const auto require_alike = [&](const Var<T>& x, const Var<T>& y, const char* problem) {
+        trace::require_alike({x.lathe_place(), y.lathe_place(), a.lathe_place(), b.lathe_place()},
+                             fields_of<T>(), problem);
+    };
+    require_alike(apply(result, b), apply(a, apply(b, b)), "this operator is not associative");
+    if (laws == Laws::commutative_too)
+        require_alike(result, apply(b, a), "this operator is not commutative, as that of reduce must be");
+    return result;
+}
+
+} // namespace lathe::detail
