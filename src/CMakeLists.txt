@@ -15,9 +15,11 @@ target_link_libraries(lathe PRIVATE
 target_precompile_headers(lathe PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h>
     <llvm/Analysis/LoopInfo.h> <llvm/IR/Dominators.h> <fmt/format.h>)
 # build-id: it is part of the cache's key.
+# wrap: see support/fork_and_exit.cpp.
 # nodelete: worker threads and compiled kernels may outlive a plug-in that loaded the library.
 target_link_options(lathe PRIVATE
     "LINKER:--gc-sections,--exclude-libs,ALL,--as-needed,--no-undefined,--build-id,-z,nodelete"
+    "LINKER:--wrap=__cxa_atexit"
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(lathe PROPERTIES
     CXX_VISIBILITY_PRESET hidden

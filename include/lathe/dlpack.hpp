@@ -29,38 +29,67 @@ inline std::pair<int, int> dlpack_device(const Device& device) {
     return {id.starts_with("cuda") ? kDLCUDA : one_api, std::stoi(id.substr(id.find(':') + 1))};
 }
 
+inline constexpr int cuda_host = 3;     // kDLCUDAHost
+inline constexpr int cuda_managed = 13; // kDLCUDAManaged, which is new in DLPack 0.6.
+inline constexpr std::uint64_t read_only_flag = 1;
+
+/// Pinned and managed memory belong to no one GPU, so their ordinal is 0.
+inline std::pair<int, int> dlpack_place(const Device& device, Location location) {
+    const std::pair<int, int> own = dlpack_device(device);
+    if (own.first != kDLCUDA || location == Location::device) return own;
+    return {location == Location::host ? cuda_host : cuda_managed, 0};
+}
+
+inline bool reaches_tensor(const Device& device, std::pair<int, int> place) {
+    const std::pair<int, int> own = dlpack_device(device);
+    const bool is_shared_with_host = place.first == cuda_host || place.first == cuda_managed;
+    return place == own || (is_shared_with_host && (own.first == kDLCUDA || own.first == kDLCPU));
+}
+
 template <class Tensor>
 concept ManagedTensor = requires(Tensor& tensor) { tensor.deleter(&tensor), tensor.dl_tensor; };
 
 } // namespace detail
 
 /// Waits for the work that uses the buffer, and gives a tensor that keeps its memory until its deleter is
-/// called. `Tensor` may also be `DLManagedTensorVersioned`.
-template <detail::ManagedTensor Tensor = DLManagedTensor, ScalarElement T, int Rank>
-Tensor* to_dlpack(BufferView<T, Rank> view) {
+/// called. `Tensor` may also be `DLManagedTensorVersioned`, which alone can say that a const buffer is
+/// read-only.
+template <detail::ManagedTensor Tensor = DLManagedTensor, AnyBuffer A>
+    requires ScalarElement<detail::ElementOf<A>>
+Tensor* to_dlpack(A&& view) {
+    constexpr bool is_versioned = requires(Tensor tensor) { tensor.version; };
+    static_assert(WritableBuffer<A> || is_versioned,
+                  "lathe: a DLManagedTensor is always writable; pass a buffer that is not const, or write "
+                  "to_dlpack<DLManagedTensorVersioned>(buffer)");
+    using T = detail::ElementOf<A>;
+    constexpr int rank = std::remove_cvref_t<A>::rank;
     struct Export {
-        BufferView<T, Rank> view;
-        std::array<std::int64_t, static_cast<std::size_t>(Rank)> shape = {}, strides = {};
+        detail::Region region;
+        std::array<std::int64_t, static_cast<std::size_t>(rank)> shape = {}, strides = {};
         Tensor tensor = {};
     };
-    const auto [type, ordinal] = detail::dlpack_device(view.device());
-    void* data = detail::region::await(view.lathe_region(), true);
-    auto* made = new Export{view};
+    void* data = detail::region::await(view.lathe_region(), WritableBuffer<A>);
+    const auto [type, ordinal] =
+        detail::dlpack_place(view.device(), detail::region::lend(view.lathe_region()));
+    auto* made = new Export{view.lathe_region()};
     std::int64_t stride = 1;
-    for (std::size_t d = Rank; d-- > 0; stride *= made->shape[d]) {
+    for (std::size_t d = rank; d-- > 0; stride *= made->shape[d]) {
         made->shape[d] = view.extent(static_cast<int>(d));
         made->strides[d] = stride;
     }
     made->tensor.dl_tensor = {data,
                               {static_cast<DLDeviceType>(type), ordinal},
-                              Rank,
+                              rank,
                               detail::dlpack_type<T>(),
                               made->shape.data(),
                               made->strides.data(),
                               0};
     made->tensor.manager_ctx = made;
     made->tensor.deleter = [](Tensor* self) { delete static_cast<Export*>(self->manager_ctx); };
-    if constexpr (requires { made->tensor.version; }) made->tensor.version = {1, 0};
+    if constexpr (is_versioned) {
+        made->tensor.version = {1, 0};
+        made->tensor.flags = WritableBuffer<A> ? 0 : detail::read_only_flag;
+    }
     return &made->tensor;
 }
 
@@ -75,7 +104,8 @@ BufferView<T, Rank> from_dlpack(const Device& device, Tensor* managed) {
     require(managed, "it is null");
     if constexpr (requires { managed->version; }) {
         require(managed->version.major == 1, "its major version is not 1");
-        require(std::is_const_v<T> || (managed->flags & 1) == 0, "it is read-only; ask for const elements");
+        require(std::is_const_v<T> || (managed->flags & detail::read_only_flag) == 0,
+                "it is read-only; ask for const elements");
     }
     const DLTensor& tensor = managed->dl_tensor;
     const detail::TypeInfo& element = detail::ElementTraits<std::remove_const_t<T>>::info;
@@ -84,8 +114,7 @@ BufferView<T, Rank> from_dlpack(const Device& device, Tensor* managed) {
             std::string("its elements are not of type ") + element.name);
     require(tensor.ndim == Rank,
             "it has rank " + std::to_string(tensor.ndim) + ", not " + std::to_string(Rank));
-    require(detail::dlpack_device(device) ==
-                std::pair<int, int>{tensor.device.device_type, tensor.device.device_id},
+    require(detail::reaches_tensor(device, {tensor.device.device_type, tensor.device.device_id}),
             "it is not on " + device.info().id);
     std::vector<Size> extents(tensor.shape, tensor.shape + Rank);
     bool row_major = true;
@@ -96,8 +125,9 @@ BufferView<T, Rank> from_dlpack(const Device& device, Tensor* managed) {
     require(row_major || count == 0, "it is not contiguous and row-major");
 
     const auto owner = std::make_shared<std::shared_ptr<Tensor>>();
-    BufferView<T, Rank> view{detail::region::wrap(
-        device, element, extents, static_cast<char*>(tensor.data) + tensor.byte_offset, false, owner)};
+    BufferView<T, Rank> view{detail::region::wrap(device, element, extents,
+                                                  static_cast<char*>(tensor.data) + tensor.byte_offset,
+                                                  detail::region::Wrapped::on_device, owner)};
     owner->reset(managed, [](Tensor* self) {
         if (self->deleter) self->deleter(self);
     });

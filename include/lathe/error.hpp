@@ -30,7 +30,7 @@ public:
     using Error::Error;
 };
 
-/// A check failed in a running kernel. The next wait throws it, and the device stays usable.
+/// A check failed in a running kernel. Whoever waits for it, or reads what it affected, gets this once.
 class LATHE_API KernelError : public Error {
 public:
     using Error::Error;

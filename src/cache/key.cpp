@@ -57,7 +57,7 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
                  placed_shared_arrays] = kernel.signature;
     const auto& [launch_bounds, checked, contract, fast_math, subgroup_size] = options;
     const auto& [group_size, rank, whole_groups, narrow, distinct, aligned, constants, private_bytes,
-                 sanitized, none_empty, small_allocations, raises_flag, free_groups, proved_claims, fixed] =
+                 sanitized, none_empty, small_allocations, gated, free_groups, proved_claims, fixed] =
         variant;
     digest.add_text(name);
     digest.add(kernel.fingerprint, features, static_shared_bytes, static_private_bytes, placed_shared_arrays,
@@ -69,7 +69,7 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
                    p.type.scalar);
     }
     digest.add(launch_bounds, checked, contract, fast_math, subgroup_size, group_size, rank, whole_groups,
-               narrow, distinct, aligned, sanitized, none_empty, small_allocations, raises_flag, free_groups,
+               narrow, distinct, aligned, sanitized, none_empty, small_allocations, gated, free_groups,
                fixed.size());
     for (const FixedArgument& argument : fixed) digest.add(argument);
     digest.add_list(proved_claims);

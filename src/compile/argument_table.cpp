@@ -62,6 +62,9 @@ ArgumentTable::Row describe(const Signature& signature, Slot slot) {
     case global_size: return implicit(fmt::format("lathe_global_size{}", slot.dimension), "long");
     case first_group: return implicit(fmt::format("lathe_first_group{}", slot.dimension), "long");
     case status: return implicit("lathe_status", "ulong*", AddressSpace::global);
+    case ledger: return implicit("lathe_ledger", "uint*", AddressSpace::global);
+    case board: return implicit("lathe_board", "ulong*", AddressSpace::global);
+    case gate: return implicit("lathe_gate", "ulong");
     case shared_offset: return implicit(fmt::format("lathe_shared_offset{}", slot.owner), "uint");
     case shared_block: return implicit("lathe_shared_block", "uchar*", AddressSpace::shared);
     }
@@ -75,9 +78,12 @@ llvm::Type* slot_type(llvm::LLVMContext& context, const Signature& signature, Sl
         using enum Slot::Role;
     case value: break;
     case pointer:
+    case ledger:
+    case board:
     case status: return llvm::PointerType::get(context, global_space);
     case extent:
     case global_size:
+    case gate:
     case first_group: return llvm::Type::getInt64Ty(context);
     case shared_offset: return llvm::Type::getInt32Ty(context);
     case shared_block: return llvm::PointerType::get(context, shared_space);
@@ -90,7 +96,7 @@ llvm::Type* slot_type(llvm::LLVMContext& context, const Signature& signature, Sl
     return llvm::StructType::get(context, llvm::ArrayRef(words));
 }
 
-ArgumentTable argument_table(const Signature& signature, std::string_view triple_name) {
+ArgumentTable argument_table(const Signature& signature, std::string_view triple_name, bool gated) {
     llvm::Triple triple(llvm::Triple::normalize(triple_name));
     // LLVM would give 32-bit SPIR the pointers of 64-bit SPIR.
     if (triple.getArch() == llvm::Triple::spir) triple.setArch(llvm::Triple::spirv32);
@@ -104,7 +110,7 @@ ArgumentTable argument_table(const Signature& signature, std::string_view triple
     llvm::LLVMContext context;
 
     ArgumentTable table;
-    for (const Slot slot : lowered_slots(signature, triple.isSPIROrSPIRV())) {
+    for (const Slot slot : lowered_slots(signature, triple.isSPIROrSPIRV(), gated)) {
         ArgumentTable::Row row = describe(signature, slot);
         llvm::Type* type = slot_type(context, signature, slot);
         row.info.size = layout.getTypeAllocSize(type);

@@ -1,8 +1,6 @@
 // Records faults, and finds the loops that must watch for them.
 #include "compile/faults.hpp"
 
-#include "model/status.hpp"
-
 #include <llvm/Analysis/LoopInfo.h>
 
 #include <cstddef>
@@ -47,52 +45,85 @@ bool waits(const llvm::Loop& loop) {
     return steered && !(always_tests && loop.getExitingBlock());
 }
 
-} // namespace
+llvm::Value* own_slot(llvm::IRBuilderBase& builder, const LedgerArguments& arguments) {
+    static_assert(offsetof(Gate, own_slot) == 0);
+    return builder.CreateAnd(arguments.gate, UINT32_MAX);
+}
 
-llvm::Value* claim_status(llvm::IRBuilderBase& builder, llvm::Value* status) {
-    static_assert(offsetof(Status, failed) == 0);
-    return builder.CreateAtomicRMW(llvm::AtomicRMWInst::Xchg, status, builder.getInt32(1), llvm::Align(4),
+llvm::Value* slot_record(llvm::IRBuilderBase& builder, const LedgerArguments& arguments) {
+    static_assert(offsetof(Board, records) == 0);
+    llvm::Value* place = builder.CreateSub(own_slot(builder, arguments), builder.getInt64(unused_slot));
+    return builder.CreateInBoundsPtrAdd(arguments.board,
+                                        builder.CreateMul(place, builder.getInt64(sizeof(Status))));
+}
+
+llvm::Value* update(llvm::IRBuilderBase& builder, llvm::AtomicRMWInst::BinOp operation, llvm::Value* word) {
+    return builder.CreateAtomicRMW(operation, word, builder.getInt32(1), llvm::Align(4),
                                    llvm::AtomicOrdering::Monotonic,
                                    sync_scope(builder.getContext(), Scope::device));
 }
 
-void raise_flag(llvm::IRBuilderBase& builder, const Entry& entry) {
-    if (!entry.variant.raises_flag) return;
-    llvm::Value* word = builder.CreateInBoundsPtrAdd(entry.argument({Slot::Role::status}),
-                                                     builder.getInt64(flag_address_offset));
-    llvm::Value* address = builder.CreateAlignedLoad(builder.getInt64Ty(), word, llvm::Align(8));
-    // A plain store, since not every device has atomics on the host's memory.
-    builder.CreateAlignedStore(
-        builder.getInt32(1), builder.CreateIntToPtr(address, builder.getPtrTy(global_space)), llvm::Align(4));
+} // namespace
+
+LedgerArguments ledger_arguments(const Entry& entry) {
+    using enum Slot::Role;
+    return {entry.argument({ledger}), entry.argument({board}), entry.argument({gate})};
 }
 
-void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* earlier,
-                  const Fault& fault) {
-    llvm::Value* status = entry.argument({Slot::Role::status});
-    llvm::LLVMContext& context = builder.getContext();
+llvm::Value* slot_word(llvm::IRBuilderBase& builder, const LedgerArguments& arguments) {
+    return builder.CreateInBoundsGEP(builder.getInt32Ty(), arguments.ledger, own_slot(builder, arguments));
+}
+
+llvm::Value* fault_word(llvm::IRBuilderBase& builder, const Entry& entry) {
+    static_assert(offsetof(Status, failed) == 0);
+    return entry.variant.gated ? slot_word(builder, ledger_arguments(entry))
+                               : entry.argument({Slot::Role::status});
+}
+
+llvm::Value* claim(llvm::IRBuilderBase& builder, llvm::Value* word) {
+    return update(builder, llvm::AtomicRMWInst::Xchg, word);
+}
+
+void if_first(llvm::IRBuilderBase& builder, llvm::Value* earlier, llvm::function_ref<void()> build) {
     llvm::Function* function = builder.GetInsertBlock()->getParent();
-    auto* first = llvm::BasicBlock::Create(context, "fault.first", function);
-    auto* done = llvm::BasicBlock::Create(context, "fault.done", function);
-
+    auto* first = llvm::BasicBlock::Create(builder.getContext(), "fault.first", function);
+    auto* done = llvm::BasicBlock::Create(builder.getContext(), "fault.done", function);
     builder.CreateCondBr(builder.CreateIsNull(earlier), first, done);
-
     builder.SetInsertPoint(first);
-    const auto store = [&](std::size_t offset, llvm::Value* value) {
-        builder.CreateAlignedStore(value, builder.CreateInBoundsPtrAdd(status, builder.getInt64(offset)),
-                                   llvm::Align(value->getType()->getScalarSizeInBits() / 8));
-    };
-    store(offsetof(Status, site), fault.site);
-    store(offsetof(Status, kernel), builder.getInt64(entry.kernel.fingerprint));
-    store(offsetof(Status, index), fault.index);
-    store(offsetof(Status, extent), fault.extent);
-    for (std::size_t d = 0; d < 3; ++d) store(offsetof(Status, work_item) + 8 * d, fault.work_item[d]);
-    raise_flag(builder, entry);
+    build();
     builder.CreateBr(done);
     builder.SetInsertPoint(done);
 }
 
-llvm::Value* fault_recorded(llvm::IRBuilderBase& builder, llvm::Value* status) {
-    llvm::LoadInst* failed = builder.CreateAlignedLoad(builder.getInt32Ty(), status, llvm::Align(4));
+void announce(llvm::IRBuilderBase& builder, const LedgerArguments& arguments, Mark mark) {
+    static_assert(slots_set_word == 0);
+    update(builder, llvm::AtomicRMWInst::Add, arguments.ledger);
+    // A plain store, since not every device has atomics on the host's memory.
+    builder.CreateAlignedStore(builder.getInt32(static_cast<std::uint32_t>(mark)),
+                               slot_record(builder, arguments), llvm::Align(4));
+}
+
+void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* earlier,
+                  const Fault& fault) {
+    if_first(builder, earlier, [&] {
+        llvm::Value* record = entry.variant.gated ? slot_record(builder, ledger_arguments(entry))
+                                                  : entry.argument({Slot::Role::status});
+        const auto store = [&](std::size_t offset, llvm::Value* value) {
+            builder.CreateAlignedStore(value, builder.CreateInBoundsPtrAdd(record, builder.getInt64(offset)),
+                                       llvm::Align(value->getType()->getScalarSizeInBits() / 8));
+        };
+        store(offsetof(Status, site), fault.site);
+        store(offsetof(Status, kernel), builder.getInt64(entry.kernel.fingerprint));
+        store(offsetof(Status, index), fault.index);
+        store(offsetof(Status, extent), fault.extent);
+        for (std::size_t d = 0; d < 3; ++d) store(offsetof(Status, work_item) + 8 * d, fault.work_item[d]);
+        if (entry.variant.gated) announce(builder, ledger_arguments(entry), Mark::failed);
+    });
+}
+
+llvm::Value* fault_recorded(llvm::IRBuilderBase& builder, const Entry& entry) {
+    llvm::LoadInst* failed =
+        builder.CreateAlignedLoad(builder.getInt32Ty(), fault_word(builder, entry), llvm::Align(4));
     failed->setAtomic(llvm::AtomicOrdering::Monotonic, sync_scope(builder.getContext(), Scope::device));
     return builder.CreateIsNotNull(failed);
 }

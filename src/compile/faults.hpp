@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/specialise.hpp"
+#include "model/ledger.hpp"
 
 namespace llvm {
 class Loop;
@@ -17,18 +18,33 @@ struct Fault {
     std::array<llvm::Value*, 3> work_item;
 };
 
-/// Claims the status block. Gives an i32 that is zero unless an earlier fault has claimed it.
-llvm::Value* claim_status(llvm::IRBuilderBase& builder, llvm::Value* status);
+struct LedgerArguments {
+    llvm::Value* ledger;
+    llvm::Value* board;
+    llvm::Value* gate;
+};
+LedgerArguments ledger_arguments(const Entry& entry);
 
-/// Fills in the status block, if `earlier`, from `claim_status`, is zero. The builder must be at the end of
-/// an unfinished block, and is left at the end of another.
+/// The address of the launch's own word in the ledger.
+llvm::Value* slot_word(llvm::IRBuilderBase& builder, const LedgerArguments& arguments);
+/// The address of the word that the launch's first fault sets: in the ledger, or else in the status block.
+llvm::Value* fault_word(llvm::IRBuilderBase& builder, const Entry& entry);
+
+/// Sets the word. Gives an i32 that is zero unless another work-item has set it already.
+llvm::Value* claim(llvm::IRBuilderBase& builder, llvm::Value* word);
+
+/// Runs what `build` emits if `earlier`, from `claim`, is zero. Here and in `record_fault`, the builder must
+/// be at the end of an unfinished block, and is left at the end of another.
+void if_first(llvm::IRBuilderBase& builder, llvm::Value* earlier, llvm::function_ref<void()> build);
+
+/// Tells the host, and the gates of later launches, that the launch's slot has been set.
+void announce(llvm::IRBuilderBase& builder, const LedgerArguments& arguments, Mark mark);
+
+/// Writes the record of the fault, if `earlier` is zero.
 void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* earlier, const Fault& fault);
 
-/// Tells the host that the status block is worth reading, if the variant has a flag for that.
-void raise_flag(llvm::IRBuilderBase& builder, const Entry& entry);
-
-/// Whether any work-item on the device has recorded a fault, read afresh each time, as an i1.
-llvm::Value* fault_recorded(llvm::IRBuilderBase& builder, llvm::Value* status);
+/// Whether any work-item of the launch has recorded a fault, read afresh each time, as an i1.
+llvm::Value* fault_recorded(llvm::IRBuilderBase& builder, const Entry& entry);
 
 /// The loops that may be waiting for another work-item, which a failed check can stop for good: they hold an
 /// atomic, a fence or a collective builtin, and what they read decides when they end. Call it before those

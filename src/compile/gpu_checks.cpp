@@ -53,7 +53,7 @@ llvm::Constant* filler(llvm::Type* type) {
 
 Escape escape_after_any_fault(const Entry& entry, llvm::Instruction* place) {
     llvm::IRBuilder<> b(place);
-    return {branch_before(place, b.CreateNot(fault_recorded(b, entry.argument({Slot::Role::status})))), {}};
+    return {branch_before(place, b.CreateNot(fault_recorded(b, entry))), {}};
 }
 
 llvm::SmallVector<Escape> lower_checks(const Entry& entry) {
@@ -70,7 +70,6 @@ llvm::SmallVector<Escape> lower_checks(const Entry& entry) {
 
 BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes, Claim claim) {
     llvm::IRBuilder<> b(BasicBlock::Create(*entry.context, "fault", entry.function));
-    Value* status = entry.argument({Slot::Role::status});
     const auto phi = [&](llvm::Type* type) { return b.CreatePHI(type, escapes.size()); };
     llvm::PHINode* earlier = phi(b.getInt32Ty());
     llvm::PHINode* site = phi(b.getInt32Ty());
@@ -80,7 +79,7 @@ BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes, Cla
     for (const Escape& escape : escapes) {
         auto* failed = BasicBlock::Create(*entry.context, "failed", entry.function, b.GetInsertBlock());
         llvm::IRBuilder<> own(failed);
-        Value* claimed = claim_status(own, status);
+        Value* claimed = detail::claim(own, fault_word(own, entry));
         const Fault fault = first_failure(own, escape.checks);
         for (llvm::CallInst* check : escape.checks) check->eraseFromParent();
         earlier->addIncoming(claimed, failed);

@@ -1,6 +1,8 @@
 // Computes ids and sizes, in 32 bits where the variant allows.
 #include "compile/positions.hpp"
 
+#include "compile/regions.hpp"
+
 #include <llvm/IR/ConstantRange.h>
 
 namespace lathe::detail {
@@ -87,14 +89,8 @@ private:
 void end_surplus_work_items(const Entry& entry, std::optional<unsigned> except_along) {
     // A kernel that needs a Grid is only ever launched in whole groups.
     if (entry.variant.whole_groups || entry.kernel.signature.features.needs_grid()) return;
-    llvm::BasicBlock& first = entry.function->getEntryBlock();
-    // Allocas stay in the entry block, wherever the trace put them in it.
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(first))
-        if (llvm::isa<llvm::AllocaInst>(instruction)) instruction.moveBefore(first.begin());
-    llvm::BasicBlock* body = first.splitBasicBlock(first.getFirstNonPHIOrDbgOrAlloca(), "body");
-    first.getTerminator()->eraseFromParent();
-
-    llvm::IRBuilder<> builder(&first);
+    llvm::BasicBlock* body = split_after_allocas(*entry.function);
+    llvm::IRBuilder<> builder(&entry.function->getEntryBlock());
     Value* inside = nullptr;
     for (unsigned d = 0; d < 3; ++d) {
         Axis axis(builder, entry, d);

@@ -38,4 +38,13 @@ bool has_loops(const llvm::Function& function) {
     return !back_edges.empty();
 }
 
+llvm::BasicBlock* split_after_allocas(llvm::Function& function) {
+    llvm::BasicBlock& first = function.getEntryBlock();
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(first))
+        if (llvm::isa<llvm::AllocaInst>(instruction)) instruction.moveBefore(first.begin());
+    llvm::BasicBlock* body = first.splitBasicBlock(first.getFirstNonPHIOrDbgOrAlloca(), "body");
+    first.getTerminator()->eraseFromParent();
+    return body;
+}
+
 } // namespace lathe::detail

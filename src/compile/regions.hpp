@@ -20,4 +20,7 @@ Blocks live_blocks(llvm::Instruction& value);
 
 bool has_loops(const llvm::Function& function);
 
+/// Leaves the entry block with all of its allocas and no terminator, and gives the block that has the rest.
+llvm::BasicBlock* split_after_allocas(llvm::Function& function);
+
 } // namespace lathe::detail

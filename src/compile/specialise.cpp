@@ -1,7 +1,6 @@
 // Builds a variant's entry function around the traced body.
 #include "compile/specialise.hpp"
 
-#include "compile/faults.hpp"
 #include "compile/narrow_indices.hpp"
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
@@ -117,21 +116,18 @@ void lower_arrays(const Entry& entry) {
 
 } // namespace
 
-bool Entry::uses_status() const {
-    return kernel.signature.features.status && !argument({Role::status})->use_empty();
-}
+bool Entry::can_fail() const { return variant.gated && !argument({Role::ledger})->use_empty(); }
 
 llvm::Argument* Entry::argument(Slot slot) const {
-    const auto row =
-        llvm::find_if(arguments.rows, [&](const ArgumentTable::Row& r) { return r.slot == slot; });
-    if (row == arguments.rows.end())
+    const std::size_t row = arguments.row_of(slot);
+    if (row == arguments.rows.size())
         throw CompileError(fmt::format(
             "internal error: kernel '{}' reads an argument that its signature lacks", kernel.signature.name));
-    return function->getArg(static_cast<unsigned>(row - arguments.rows.begin()));
+    return function->getArg(static_cast<unsigned>(row));
 }
 
 Entry specialise(const TracedKernel& kernel, const Variant& variant, const TargetFacts& target) {
-    Entry entry{kernel, variant, target, argument_table(kernel.signature, target.triple),
+    Entry entry{kernel, variant, target, argument_table(kernel.signature, target.triple, variant.gated),
                 std::make_unique<llvm::LLVMContext>()};
     entry.module = from_bitcode(kernel.bitcode, *entry.context);
     const llvm::Triple triple(target.triple);
@@ -147,10 +143,6 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
     lower_builtin(function, Builtin::status, [&](auto&, auto&) { return entry.argument({Role::status}); });
     lower_builtin(function, Builtin::fingerprint,
                   [&](llvm::IRBuilderBase& builder, auto&) { return builder.getInt64(kernel.fingerprint); });
-    lower_builtin(function, Builtin::raise_flag, [&](llvm::IRBuilderBase& builder, auto&) {
-        raise_flag(builder, entry);
-        return nullptr;
-    });
     const bool has_alternatives = !builtin_calls(function, Builtin::target_is).empty();
     lower_builtin(function, Builtin::target_is, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
         const auto asked = static_cast<TargetKind>(constant_operand(call));

@@ -37,8 +37,9 @@ struct Entry {
     bool has_global_ids = false;            ///< Positions use `Builtin::hardware_global_id`.
     std::vector<std::uint32_t> checks = {}; ///< The site of each check that `simplify` has left.
 
-    /// Whether the code so far reads the address of the status block.
-    [[nodiscard]] bool uses_status() const;
+    /// Whether a gated variant records a fault. Ask after its checks are lowered, and before it gets its
+    /// gate.
+    [[nodiscard]] bool can_fail() const;
     [[nodiscard]] llvm::Argument* argument(Slot slot) const;
 };
 

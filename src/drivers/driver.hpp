@@ -4,12 +4,20 @@
 #include "drivers/queue.hpp"
 #include "targets/generator.hpp"
 
+#include <lathe/error.hpp>
+#include <lathe/runtime/argument.hpp>
 #include <lathe/runtime/device_info.hpp>
 
 #include <atomic>
 #include <optional>
 
 namespace lathe::detail {
+
+/// There is no driver or no device, or one that is too old. Any other error is of a device that should work.
+class NoDevice : public DeviceError {
+public:
+    using DeviceError::DeviceError;
+};
 
 struct DispatchLimits {
     std::array<std::uint32_t, 3> max_groups; ///< At most 2^31 - 1. The runtime splits a larger launch.
@@ -27,6 +35,8 @@ enum class MemoryKind : std::uint8_t {
     pinned,  ///< The host's, where copies and kernels reach it.
     mailbox, ///< A small pinned block that the runtime reuses. A driver is asked for `pinned`.
     foreign, ///< The application's own.
+    lent,    ///< The device's, which another library has used, and so is freed and never reused. Not for a
+             ///< driver.
 };
 
 /// The host's memory as the device sees it, for as long as `registration` lives.
@@ -50,11 +60,13 @@ public:
 
     /// Uninitialised memory, aligned to 64 bytes or more. Zero if there is none left.
     virtual DeviceAddress allocate(std::size_t bytes, MemoryKind kind) = 0;
-    /// No queued work uses the memory.
+    /// None of its queues uses the memory. Work of other libraries still may, and the call must outwait that.
     virtual void free(DeviceAddress address, MemoryKind kind) noexcept = 0;
     /// False if the driver knows that kernels cannot use this address.
     virtual bool reaches(DeviceAddress address) = 0;
-    virtual Mapping map_host(DeviceAddress address, std::size_t bytes) = 0;
+    /// Of an address that it reaches.
+    virtual Location location_of(DeviceAddress /*address*/) { return Location::device; }
+    virtual Mapping map_host(DeviceAddress address, std::size_t bytes, bool writable) = 0;
 
     /// Loads `code.native` if there is any. Otherwise it compiles `code.bytes`, and fills that in if it can.
     virtual std::shared_ptr<Program> load(Code& code, const Signature& signature) = 0;
@@ -63,6 +75,12 @@ public:
     virtual std::unique_ptr<Queue> make_queue(std::optional<void*> adopted) = 0;
     /// Null if the driver has no quicker way than running the commands one by one.
     virtual std::shared_ptr<Recording> record(std::span<const Command> /*commands*/) { return nullptr; }
+
+    /// Whether `allocate`, `free`, `map_host`, and the destructors of what it makes, may run beside other
+    /// calls.
+    [[nodiscard]] virtual bool is_thread_safe() const { return false; }
+    /// For a driver whose queues can be captured: waits for all the work in its context, whoever queued it.
+    virtual void wait_for_context(DriverLock& /*lock*/) {}
 
     /// Whether its memory and its state are this process's own, and so survive a fork and the exit handlers.
     [[nodiscard]] virtual bool in_process() const { return false; }

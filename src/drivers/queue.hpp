@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -75,19 +76,21 @@ public:
 };
 
 /// Work runs in the order of the calls, which return without waiting for it. No size is zero, and the two
-/// ranges of a copy do not overlap. While one thread waits, others call only `mark`. It is destroyed idle.
+/// ranges of a copy do not overlap. While one thread waits, others call only `mark`, `share` and
+/// `capture_id`. It is destroyed idle.
 class Queue {
 public:
     virtual ~Queue() = default;
 
     virtual void zero(DeviceAddress to, std::size_t bytes) = 0;
     virtual void copy(DeviceAddress to, DeviceAddress from, std::size_t bytes) = 0;
+    /// From memory that is not pinned, and that is kept until the next wait.
+    virtual void upload(DeviceAddress to, DeviceAddress from, std::size_t bytes, DriverLock& /*lock*/) {
+        copy(to, from, bytes);
+    }
     /// `arguments` are laid out by `Code::arguments`, and valid only during the call.
     virtual void dispatch(const std::shared_ptr<Program>& program, const Dispatch& dispatch,
                           const std::byte* arguments) = 0;
-
-    /// Later kernels that take a status block may write this pinned memory, which is none of their arguments.
-    virtual void expose(DeviceAddress /*flag*/) {}
 
     virtual std::shared_ptr<Marker> mark(bool timed) = 0;
     /// Later work waits for a marker of another queue.
@@ -99,6 +102,10 @@ public:
 
     /// The driver's own handle. From now on the queue may hold work that it does not know of.
     virtual void* share() = 0;
+    /// While the application captures the queue's work into a graph of its own, a number for that capture.
+    virtual std::optional<std::uint64_t> capture_id() { return {}; }
+    /// Makes the graph that is being captured, and all that is made from it, keep the object.
+    virtual void keep_with_capture(const std::shared_ptr<void>& /*object*/) {}
     /// What the sanitizer has found since the last call.
     virtual std::string take_finding() { return {}; }
 

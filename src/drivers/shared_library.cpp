@@ -1,7 +1,7 @@
 // A driver's library, loaded at run time.
 #include "drivers/shared_library.hpp"
 
-#include <lathe/error.hpp>
+#include "drivers/driver.hpp"
 
 #include <cstdlib>
 #include <dlfcn.h>
@@ -11,7 +11,7 @@ namespace lathe::detail {
 
 SharedLibrary::SharedLibrary(std::string name)
     : name_{std::move(name)}, handle_{dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE)} {
-    if (!handle_) throw DeviceError{fmt::format("cannot load {} ({})", name_, dlerror())};
+    if (!handle_) throw NoDevice{fmt::format("cannot load {} ({})", name_, dlerror())};
 }
 
 void SharedLibrary::Close::operator()(void* handle) const noexcept { dlclose(handle); }
@@ -20,15 +20,15 @@ void* SharedLibrary::find(const char* symbol) const noexcept { return dlsym(hand
 
 void* SharedLibrary::require(const char* symbol) const {
     if (void* address = find(symbol)) return address;
-    throw DeviceError{fmt::format("{} has no function {}; it may be too old", name_, symbol)};
+    throw NoDevice{fmt::format("{} has no function {}; it may be too old", name_, symbol)};
 }
 
 void require_safe_for_intel_driver(const char* chooser) {
     const bool sanitized = dlsym(RTLD_DEFAULT, "__asan_init") || dlsym(RTLD_DEFAULT, "__tsan_init") ||
                            dlsym(RTLD_DEFAULT, "__msan_init");
     if (sanitized && !std::getenv(chooser) && !std::getenv("DisableDeepBind"))
-        throw DeviceError("Intel's GPU driver would end a process that runs under a sanitizer; set "
-                          "NEOReadDebugKeys=1 and DisableDeepBind=1");
+        throw NoDevice("Intel's GPU driver would end a process that runs under a sanitizer; set "
+                       "NEOReadDebugKeys=1 and DisableDeepBind=1");
 }
 
 } // namespace lathe::detail

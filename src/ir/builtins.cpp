@@ -38,7 +38,6 @@ constexpr Description descriptions[] = {
     {"subgroup_id", Result::i64, Effect::pure},
     {"status", Result::global, Effect::pure},
     {"fingerprint", Result::i64, Effect::pure},
-    {"raise_flag", Result::none, Effect::writes},
     {"shared_array", Result::shared, Effect::pure},
     {"private_array", Result::private_, Effect::writes},
     {"target_is", Result::i1, Effect::pure},

@@ -56,7 +56,6 @@ enum class Builtin : std::uint8_t {
     subgroup_id,   ///< i64 (): subgroups are consecutive runs of the linear local id.
     status,        ///< global ptr (): the device's `Status`.
     fingerprint,   ///< i64 (): `TracedKernel::fingerprint`.
-    raise_flag,    ///< void (): tells the host that the `Status` has been written.
     shared_array,  ///< shared ptr (i32 constant k): the k-th array that the launch places.
     private_array, ///< private ptr (i32 constant k): the k-th array sized at launch, zeroed at each call.
     target_is,     ///< i1 (i32 constant TargetKind). Code that it rules out may hold anything.

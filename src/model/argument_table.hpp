@@ -5,6 +5,7 @@
 
 #include <lathe/argument_info.hpp>
 
+#include <algorithm>
 #include <string_view>
 
 namespace lathe::detail {
@@ -18,6 +19,12 @@ struct ArgumentTable {
     std::vector<Row> rows;
     std::size_t bytes = 0; ///< The end of the last row.
 
+    /// The number of rows if there is none.
+    [[nodiscard]] std::size_t row_of(Slot slot) const {
+        return static_cast<std::size_t>(std::ranges::find(rows, slot, &Row::slot) - rows.begin());
+    }
+    [[nodiscard]] bool is_gated() const { return row_of({Slot::Role::gate}) < rows.size(); }
+
     [[nodiscard]] std::vector<ArgumentInfo> infos() const {
         std::vector<ArgumentInfo> result;
         result.reserve(rows.size());
@@ -27,6 +34,6 @@ struct ArgumentTable {
 };
 
 /// Lays the signature out by the triple's `DataLayout`. An unknown triple is a `CompileError`.
-ArgumentTable argument_table(const Signature& signature, std::string_view triple);
+ArgumentTable argument_table(const Signature& signature, std::string_view triple, bool gated);
 
 } // namespace lathe::detail

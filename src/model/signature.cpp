@@ -3,7 +3,7 @@
 
 namespace lathe::detail {
 
-std::vector<Slot> lowered_slots(const Signature& signature, bool with_shared_block) {
+std::vector<Slot> lowered_slots(const Signature& signature, bool with_shared_block, bool gated) {
     using enum Slot::Role;
     const int count = static_cast<int>(signature.parameters.size());
     std::vector<Slot> slots;
@@ -17,6 +17,7 @@ std::vector<Slot> lowered_slots(const Signature& signature, bool with_shared_blo
     for (const Slot::Role role : {global_size, first_group})
         for (int d = 0; d < 3; ++d) slots.push_back({role, 0, d});
     if (signature.features.status) slots.push_back({status});
+    if (gated) slots.insert(slots.end(), {{ledger}, {board}, {gate}});
     for (int array = 0; array < signature.placed_shared_arrays; ++array)
         slots.push_back({shared_offset, array});
     if (with_shared_block && signature.placed_shared_arrays > 0) slots.push_back({shared_block});

@@ -80,6 +80,9 @@ struct Slot {
         status,        ///< The global address of the device's `Status`.
         shared_offset, ///< i32: where placed shared array `owner` starts in the shared block.
         shared_block,  ///< The shared block. Only SPIR targets take it as a parameter, sized by the launch.
+        ledger,        ///< These three are those of ledger.hpp, in a gated variant.
+        board,
+        gate,
     };
     Role role;
     int owner = 0;
@@ -89,7 +92,7 @@ struct Slot {
 };
 
 /// The kernel's lowered parameters: the user's in order, without any `Constant`, then the implicit ones.
-std::vector<Slot> lowered_slots(const Signature& signature, bool with_shared_block);
+std::vector<Slot> lowered_slots(const Signature& signature, bool with_shared_block, bool gated);
 
 /// The start of the text, with an underscore for each byte that is not an ASCII letter or digit.
 std::string identifier(std::string_view text);

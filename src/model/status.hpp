@@ -1,4 +1,4 @@
-// The block of device memory through which kernels report to the host.
+// What kernels report to the host. Exported code has one block for all of it; see also ledger.hpp.
 #pragma once
 
 #include <cstdint>
@@ -23,10 +23,5 @@ inline constexpr std::uint64_t print_capacity_words = 1 << 20;
 inline constexpr std::uint64_t max_print_values = 62;
 inline constexpr std::uint64_t status_block_bytes =
     sizeof(Status) + 8 * (print_capacity_words + 2 + max_print_values);
-
-/// Under `Variant::raises_flag`, the 64-bit word at this offset is the address of a 32-bit flag in the host's
-/// memory. The first fault and the first print store 1 there, so the host need not read a block that is
-/// empty.
-inline constexpr std::uint64_t flag_address_offset = status_block_bytes;
 
 } // namespace lathe::detail

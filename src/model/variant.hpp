@@ -38,7 +38,8 @@ struct Variant {
     bool sanitized = false;
     bool none_empty = false;        ///< Each span has an element.
     bool small_allocations = false; ///< Each argument lies in an allocation of less than 4 GiB.
-    bool raises_flag = false;       ///< The status block is followed by the address of a flag; see `Status`.
+    bool gated =
+        false; ///< It reports through the tables of ledger.hpp, and its status block takes only prints.
     /// The launch is a `Range` whose groups Lathe chose, so one thread may run several of its work-items.
     bool free_groups = false;
     ProvedClaims proved = {}; ///< Empty for only those that every launch proves.

@@ -1,8 +1,9 @@
 // The queue of background jobs, and its thread.
 #include "runtime/background.hpp"
 
+#include "support/fork_and_exit.hpp"
+
 #include <pthread.h>
-#include <unistd.h>
 
 #include <condition_variable>
 #include <csignal>
@@ -31,7 +32,7 @@ public:
         if (stopped_) return;
         // Registered after any driver's own handlers, so that these run before them.
         if (!std::exchange(has_handlers_, true)) {
-            std::atexit([] { get().stop(); });
+            call_at_exit([] { get().stop(); });
             pthread_atfork([] { get().before_fork(); }, [] { get().after_fork(false); },
                            [] { get().after_fork(true); });
         }
@@ -77,7 +78,7 @@ private:
     void run() {
         is_worker = true;
         std::unique_lock lock(mutex_);
-        while (!waiting_.empty() && forks_ == 0) {
+        while (!waiting_.empty() && forks_ == 0 && !is_exiting()) {
             running_ = waiting_.front();
             waiting_.pop_front();
             lock.unlock();
@@ -117,18 +118,6 @@ private:
     bool has_handlers_ = false;
     bool stopped_ = false;
 };
-
-/// Statics that LLVM makes during a job are destroyed before any earlier exit handler runs. Only the
-/// destructors of the exiting thread's own objects come sooner, so the main thread has one that stops the
-/// work.
-struct StopWithThread {
-    ~StopWithThread() { Worker::get().stop(); }
-};
-[[maybe_unused]] const bool stops_with_main_thread = []() noexcept {
-    if (gettid() != getpid()) return false;
-    thread_local const StopWithThread stopper;
-    return true;
-}();
 
 } // namespace
 

@@ -1,7 +1,7 @@
 // Copies between regions.
 #pragma once
 
-#include "runtime/device_state.hpp"
+#include "runtime/allocation.hpp"
 
 namespace lathe::detail {
 

@@ -1,6 +1,8 @@
 // Opens and closes a device, and keeps it safe across fork and exit.
 #include "runtime/device_state.hpp"
 
+#include "support/fork_and_exit.hpp"
+
 #include <lathe/runtime/device.hpp>
 
 #include <fmt/format.h>
@@ -14,37 +16,59 @@ namespace {
 
 std::atomic<ErrorHandler> error_handler = nullptr;
 
+void default_handler(const KernelError& error) {
+    std::fprintf(stderr, "lathe: nothing waited for this error: %s\n", error.what());
+    make_exit_status_a_failure();
+}
+
 } // namespace
 
 DeviceState::DeviceState(const Backend& family, int ordinal, std::shared_ptr<void> context)
     : backend{family}, context_{std::move(context)}, driver_{backend.open(ordinal, context_.get())} {
-    default_stream_ = &Lock{*this}.open_stream({});
+    try {
+        Lock lock{*this};
+        default_stream_ = &lock.open_stream({});
+        if (has_ledger()) lock.open_ledger();
+    } catch (...) {
+        close();
+        throw;
+    }
 }
 
-DeviceState::~DeviceState() { // NOLINT(bugprone-exception-escape): nothing can lose it now
+DeviceState::~DeviceState() {
     finish();
     kept_kernels.clear();
-    if (lost()) {
-        programs_.abandon_all();
-        abandon(std::make_shared<std::deque<StreamState>>(std::move(streams_)));
-        abandon(std::move(reader_.queue));
-        abandon(std::move(driver_));
-        abandon(std::move(context_));
+    if (!lost()) {
+        close();
         return;
     }
-    Lock{*this}.trim();
-    for (const StreamState& stream : streams_) {
-        if (stream.status) driver_->free(stream.status, MemoryKind::device);
-        if (stream.flag) driver_->free(address_of(stream.flag), MemoryKind::pinned);
-    }
+    programs_.abandon_all();
+    abandon(std::move(books_));
+    abandon(std::make_shared<std::deque<StreamState>>(std::move(streams_)));
+    abandon(std::move(keeper_.queue));
+    abandon(std::move(driver_));
+    abandon(std::move(context_));
+}
+
+void DeviceState::close() noexcept { // NOLINT(bugprone-exception-escape): nothing can lose it now
+    Lock lock{*this};
+    for (StreamState& stream : streams_)
+        if (stream.queue) lock.close_stream(stream);
+    while (!books_->captures.empty()) lock.end_capture(books_->captures.front());
+    lock.trim();
+    if (const DeviceAddress words = books_->ledger.words()) driver_->free(words, MemoryKind::device);
+    if (const Board* board = books_->ledger.board()) driver_->free(address_of(board), MemoryKind::pinned);
 }
 
 void DeviceState::require_usable() const {
-    if (const char* reason = lost_because_)
-        throw DeviceError(fmt::format("{} cannot be used {}", info.id, reason));
+    const char* reason = lost_because_;
+    if (!reason) return;
+    make_way_for_exit();
+    throw DeviceError(fmt::format("{} cannot be used {}", info.id, reason));
 }
 
 std::shared_ptr<Loaded> DeviceState::load(const TracedKernel& kernel, const Variant& variant) {
+    const Compiling compiling;
     require_usable();
     return programs_.load(kernel, variant);
 }
@@ -63,12 +87,10 @@ void DeviceState::finish() noexcept {
             lock.wait_for_all();
         } catch (const DeviceError&) { // NOLINT(bugprone-empty-catch): an earlier wait may have left a report
         }
-        lock.throw_error();
+        lock.outcomes().report_rest();
     } catch (const KernelError& error) {
-        if (const ErrorHandler handler = error_handler)
-            handler(error);
-        else
-            std::fprintf(stderr, "lathe: nothing waited for this error: %s\n", error.what());
+        const ErrorHandler handler = error_handler;
+        (handler ? handler : default_handler)(error);
     } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): a lost device has nothing to give
     }
 }
@@ -104,9 +126,13 @@ NativeDevice Device::native() const { return detail::DeviceState::Lock{*state_}-
 void Device::synchronize() const {
     detail::DeviceState::Lock lock{*state_};
     lock.wait_for_all();
-    lock.throw_error();
+    lock.outcomes().report_wait([](const detail::Point&) { return true; });
 }
 
-void Device::trim() const { detail::DeviceState::Lock{*state_}.trim(); }
+void Device::trim() const {
+    detail::DeviceState::Lock lock{*state_};
+    lock.review_captures();
+    lock.trim();
+}
 
 } // namespace lathe

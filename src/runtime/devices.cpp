@@ -1,6 +1,8 @@
 // Finds devices by name, and keeps one state for each that is open.
 #include "runtime/device_state.hpp"
 
+#include "support/fork_and_exit.hpp"
+
 #include <lathe/error.hpp>
 #include <lathe/runtime/device.hpp>
 
@@ -36,7 +38,7 @@ public:
         // Registered after the driver's own handlers, so it runs before them.
         if (found > 0 && !llvm::is_contained(started_, &backend)) {
             started_.push_back(&backend);
-            std::atexit([] { get().at_exit(); });
+            call_at_exit([] { get().at_exit(); });
         }
         return found;
     }
@@ -56,6 +58,20 @@ public:
         return Device{std::move(state)};
     }
 
+    /// The GPU that `default_device` gave for this value of LATHE_DEVICE, if it has given one.
+    std::optional<Device> kept(const std::string& setting) {
+        const Guard guard(mutex_);
+        const auto found = kept_.find(setting);
+        return found != kept_.end() && !found->second.state()->lost() ? std::optional(found->second)
+                                                                      : std::nullopt;
+    }
+
+    /// Opening a GPU takes a long time, so it stays open until the process exits.
+    void keep(const std::string& setting, const Device& device) {
+        const Guard guard(mutex_);
+        if (!device.state()->in_process()) kept_.emplace(setting, device);
+    }
+
 private:
     Registry() {
         pthread_atfork([] { get().before_fork(); }, [] { get().after_fork(false); },
@@ -71,6 +87,7 @@ private:
 
     /// Each call is for one back end, from the latest to have started.
     void at_exit() {
+        begin_exit();
         std::vector<std::shared_ptr<DeviceState>> states;
         const Backend* backend = nullptr;
         {
@@ -78,9 +95,12 @@ private:
             states = alive();
             backend = started_.back();
             started_.pop_back();
+            std::erase_if(kept_,
+                          [&](const auto& entry) { return &entry.second.state()->backend == backend; });
         }
+        // One that nothing else holds is closed in the usual way, when `states` goes.
         for (const auto& state : states)
-            if (&state->backend == backend) state->at_exit();
+            if (&state->backend == backend && state.use_count() > 1) state->at_exit();
     }
 
     void before_fork() {
@@ -111,33 +131,50 @@ private:
 
     std::mutex mutex_;
     std::map<std::tuple<const Backend*, int, void*>, std::weak_ptr<DeviceState>> open_;
+    std::map<std::string, Device> kept_;
     std::vector<const Backend*> started_;
     std::set<const Backend*> inherited_;
     std::vector<std::shared_ptr<DeviceState>> forking_;
 };
 
-/// Zero if the back end's driver is missing or will not start.
-int count_if_available(const Backend& backend) {
-    try {
-        return Registry::get().count(backend);
-    } catch (const DeviceError&) {
-        if (Registry::get().inherited(backend)) throw;
-        return 0;
+/// Up to `most`, in order of preference. One that cannot be opened is left out, and its name gives the
+/// reason. `on_failure` hears of each that is there and should work.
+std::vector<Device> usable_devices(std::size_t most,
+                                   llvm::function_ref<void(const DeviceError&)> on_failure) {
+    std::vector<Device> usable;
+    const auto attempt = [&](const Backend& backend, const auto& step) {
+        try {
+            step();
+        } catch (const DeviceError& error) {
+            if (&backend == &cpu_backend || Registry::get().inherited(backend)) throw;
+            if (!dynamic_cast<const NoDevice*>(&error)) on_failure(error);
+        }
+    };
+    for (const Backend* backend : backends) {
+        int count = 0;
+        if (usable.size() < most) attempt(*backend, [&] { count = Registry::get().count(*backend); });
+        for (int ordinal = 0; usable.size() < most && ordinal < count; ++ordinal)
+            attempt(*backend, [&] { usable.push_back(Registry::get().open(*backend, ordinal)); });
     }
+    return usable;
 }
 
-/// Up to `most`, in order of preference. One that is too old or busy is left out; its name gives the reason.
-std::vector<Device> usable_devices(std::size_t most) {
-    std::vector<Device> usable;
-    for (const Backend* backend : backends)
-        for (int ordinal = 0; usable.size() < most && ordinal < count_if_available(*backend); ++ordinal) {
-            try {
-                usable.push_back(Registry::get().open(*backend, ordinal));
-            } catch (const DeviceError&) {
-                if (backend == &cpu_backend) throw;
-            }
-        }
-    return usable;
+Device best_device() {
+    std::string failure;
+    const Device best = usable_devices(1, [&](const DeviceError& error) {
+        if (failure.empty()) failure = error.what();
+    }).front();
+    if (best.info().is_gpu || failure.empty()) return best;
+    throw DeviceError(fmt::format(
+        "there is a GPU, but it cannot be opened: {}; to run without it, set LATHE_DEVICE=cpu", failure));
+}
+
+Device named_by_setting(const std::string& id) {
+    try {
+        return Device{id};
+    } catch (const DeviceError& error) {
+        throw DeviceError(fmt::format("LATHE_DEVICE: {}", error.what()));
+    }
 }
 
 Device open_by_id(std::string_view id, std::shared_ptr<void> context) {
@@ -191,17 +228,18 @@ std::vector<Unavailable> unavailable_devices() {
     return found;
 }
 
-std::vector<Device> devices() { return detail::usable_devices(SIZE_MAX); }
+std::vector<Device> devices() {
+    return detail::usable_devices(SIZE_MAX, [](const DeviceError&) {});
+}
 
 Device default_device() {
-    if (const char* id = std::getenv("LATHE_DEVICE"); id && *id) {
-        try {
-            return Device{id};
-        } catch (const DeviceError& error) {
-            throw DeviceError(fmt::format("LATHE_DEVICE: {}", error.what()));
-        }
-    }
-    return detail::usable_devices(1).front();
+    const char* id = std::getenv("LATHE_DEVICE");
+    const std::string setting = id ? id : "";
+    detail::Registry& registry = detail::Registry::get();
+    if (const std::optional<Device> kept = registry.kept(setting)) return *kept;
+    const Device device = setting.empty() ? detail::best_device() : detail::named_by_setting(setting);
+    registry.keep(setting, device);
+    return device;
 }
 
 } // namespace lathe

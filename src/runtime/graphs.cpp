@@ -3,6 +3,7 @@
 
 #include "model/numbers.hpp"
 #include "runtime/copies.hpp"
+#include "runtime/copy_kernel.hpp"
 #include "runtime/launch.hpp"
 
 #include <lathe/runtime/graph.hpp>
@@ -36,25 +37,27 @@ GraphState::Launch::Launch(const Call& call)
 
 GraphState::~GraphState() {
     device->drop(std::move(recording_));
+    device->drop(std::move(replayed_));
     device->drop(std::make_shared<std::vector<Command>>(std::move(commands_)));
 }
 
-std::vector<Command> GraphState::plan(const Launch& launch) {
+std::vector<Command> GraphState::plan(Step& step) {
+    const Launch& launch = *step.launch; // NOLINT(bugprone-unchecked-optional-access): the callers check
     Plan plan;
-    Loaded* loaded = prepare(plan, device,
-                             {launch.kernel, launch.count, launch.group_size ? &*launch.group_size : nullptr,
-                              launch.is_grid, launch.arguments});
+    Loaded* loaded = prepare(plan, device, launch.call());
     std::vector<Command> commands;
     if (!loaded) return commands;
     // Another program for each value would have the driver record the graph again.
     if (replays_ >= launches_until_hot && !launch.has_changing_integers)
         loaded = &fastest_code(plan, launch.kernel.state(), true);
-    for_each_dispatch(plan, *loaded, device->limits, status_, [&](const Dispatch& dispatch) {
+    for_each_dispatch(plan, *loaded, device->limits, {}, [&](const Dispatch& dispatch) {
         commands.push_back({loaded->program, dispatch, plan.packed});
     });
-    accesses_.insert(plan.accesses.begin(), plan.accesses.end());
-    kernels_.emplace(loaded, launch.kernel.state().traced);
-    needs_status_ |= plan.signature->features.status;
+    if (step.copied.empty()) accesses_.insert(plan.accesses.begin(), plan.accesses.end());
+    is_surveyed_ &= step.loaded == loaded;
+    step.compiled = plan.compiled;
+    step.loaded = loaded;
+    step.is_installed = is_installed_ = false;
     return commands;
 }
 
@@ -63,13 +66,15 @@ void GraphState::add(Step step, std::vector<Command> commands) {
     steps_.push_back(std::move(step));
     commands_.insert(commands_.end(), std::move_iterator(commands.begin()),
                      std::move_iterator(commands.end()));
+    is_surveyed_ = false;
     device->drop(std::move(recording_));
+    device->drop(std::move(replayed_));
 }
 
 void GraphState::add_launch(const Call& call) {
     const std::lock_guard guard(mutex_);
-    Launch launch(call);
-    std::vector<Command> commands = plan(launch);
+    Step step{.launch = Launch(call), .stale = true};
+    std::vector<Command> commands = plan(step);
     for (const Argument& argument : call.arguments) {
         if (!argument.cell) continue;
         // Its earlier steps may have seen another value, which the next replay then notices.
@@ -78,7 +83,7 @@ void GraphState::add_launch(const Call& call) {
             cell.seen.assign(static_cast<const char*>(argument.value), argument.type->size);
         cell.steps.push_back(steps_.size());
     }
-    add({.launch = std::move(launch), .stale = true}, std::move(commands));
+    add(std::move(step), std::move(commands));
     any_stale_ = true;
 }
 
@@ -94,7 +99,7 @@ void GraphState::add_copy(const Region& to, const Region& from) {
                             .from = address_of(from) + done,
                             .bytes = std::min(piece, to.bytes() - done)});
     const std::lock_guard guard(mutex_);
-    accesses_.insert({access_to(to, true), access_to(from, false)});
+    accesses_.insert({replacing(to), access_to(from, false)});
     add({.copied = {to, from}}, std::move(commands));
 }
 
@@ -109,8 +114,7 @@ void GraphState::count_replay() {
     if (++replays_ >= launches_until_hot) make_all_stale();
 }
 
-void GraphState::refresh(DeviceAddress status) {
-    if (std::exchange(status_, status) != status) make_all_stale();
+void GraphState::refresh() {
     for (auto& [value, cell] : cells_) {
         if (std::memcmp(value, cell.seen.data(), cell.seen.size()) == 0) continue;
         std::memcpy(cell.seen.data(), value, cell.seen.size());
@@ -122,14 +126,10 @@ void GraphState::refresh(DeviceAddress status) {
         const std::size_t first = std::exchange(next, next + step.commands);
         if (!step.stale || !step.launch) continue;
         // The shape is fixed, and with it the number of commands.
-        for (std::size_t at = first; Command& fresh : plan(*step.launch)) {
+        for (std::size_t at = first; Command& fresh : plan(step)) {
             Command& command = commands_[at];
             if (fresh.program != command.program || fresh.dispatch != command.dispatch)
                 device->drop(std::move(recording_));
-            if (recording_ && fresh.arguments != command.arguments) {
-                const DeviceState::Lock lock{*device};
-                recording_->update(at, fresh);
-            }
             command = std::move(fresh);
             ++at;
         }
@@ -138,28 +138,25 @@ void GraphState::refresh(DeviceAddress status) {
     any_stale_ = false;
 }
 
-void GraphState::replay(DeviceState& on, StreamState& stream) {
-    if (&on != device.get())
-        throw LaunchError(
-            fmt::format("the graph is for {}, but the stream is on {}", device->info.id, on.info.id));
-    const std::lock_guard guard(mutex_);
-    const DeviceAddress status = needs_status_ ? DeviceState::Lock{on}.status_of(stream) : 0;
-    count_replay();
-    refresh(status);
-    if (commands_.empty()) return;
-    if (access_list_.size() != accesses_.size()) access_list_.assign(accesses_.begin(), accesses_.end());
-
-    DeviceState::Lock lock{on};
-    if (!recording_) recording_ = lock->record(commands_);
-    Queue& queue = lock.begin(stream, access_list_);
-    for (const auto& [loaded, kernel] : kernels_) DeviceState::Lock::note(stream, *loaded, kernel);
-    const Timeline::Span timed(stream.timeline, queue, "launch", "graph");
-    if (!recording_) {
-        for (const Command& command : commands_) queue.run(command);
-        return;
+void GraphState::gate_copies() {
+    std::vector<Command> commands;
+    std::deque<Step> steps = steps_;
+    for (auto next = commands_.begin(); Step& step : steps) {
+        std::vector<Command> own(next, next + static_cast<std::ptrdiff_t>(step.commands));
+        next += std::ssize(own);
+        if (!step.launch && !own.empty()) {
+            with_copy_kernel(step.copied[0], step.copied[1],
+                             [&](const Call& call) { step.launch.emplace(call); });
+            own = plan(step);
+        }
+        step.commands = own.size();
+        step.is_installed = false;
+        commands.insert(commands.end(), own.begin(), own.end());
     }
-    stream.hold(recording_);
-    recording_->replay(queue);
+    steps_ = std::move(steps);
+    commands_ = std::move(commands);
+    device->drop(std::move(recording_));
+    device->drop(std::move(replayed_));
 }
 
 } // namespace detail

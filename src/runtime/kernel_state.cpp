@@ -2,6 +2,7 @@
 #include "runtime/kernel_state.hpp"
 
 #include "compile/extents.hpp"
+#include "support/fork_and_exit.hpp"
 
 #include <lathe/any_kernel.hpp>
 
@@ -15,6 +16,7 @@ namespace detail {
 namespace {
 
 constexpr std::size_t most_group_sizes = 16;
+constexpr std::size_t most_variants = 128;
 constexpr std::size_t most_known_extents = 64;
 
 /// Leaves in `claims` a set that it implies, and that is one of only a few.
@@ -46,18 +48,17 @@ void limit_proofs(ProvedClaims& claims, std::vector<ProvedClaims>& earlier) {
 
 } // namespace
 
-KernelState::~KernelState() {
-    for (OnDevice& on : devices_)
-        if (on.device->lost())
-            for (auto& [variant, compiled] : on.variants) {
-                compiled.specialiser.abandon_all();
-                abandon(std::move(compiled.loaded));
-            }
+KernelState::Compiled::~Compiled() {
+    if (!device->lost()) return;
+    specialiser.abandon_all();
+    abandon(std::move(loaded));
 }
 
-KernelState::Compiled& KernelState::find(const std::shared_ptr<DeviceState>& device, Variant& variant,
-                                         bool keep_size) {
+std::shared_ptr<KernelState::Compiled> KernelState::find(const std::shared_ptr<DeviceState>& device,
+                                                         Variant& variant, bool keep_size) {
+    std::shared_ptr<Compiled> evicted; // It is unloaded after the mutex is let go.
     const std::lock_guard guard(mutex_);
+    if (latest_ && latest_->device == device.get() && latest_->variant == variant) return latest_;
     auto on = std::ranges::find(devices_, device, &OnDevice::device);
     if (on == devices_.end())
         on = devices_.emplace(on, OnDevice{keeps_devices_open ? device
@@ -69,33 +70,40 @@ KernelState::Compiled& KernelState::find(const std::shared_ptr<DeviceState>& dev
     else if (!on->group_sizes.contains(variant.group_size))
         variant.group_size = {};
     limit_proofs(variant.proved, on->proofs);
-    const auto [entry, added] = on->variants.try_emplace(variant);
-    if (added) {
-        entry->second.device = device.get();
-        entry->second.variant = &entry->first;
+    std::shared_ptr<Compiled>& found = on->variants[variant];
+    if (!found) found = std::make_shared<Compiled>(*device, variant);
+    found->last_use = ++uses_;
+    if (on->variants.size() > most_variants) {
+        const auto oldest = std::ranges::min_element(
+            on->variants, {}, [](const auto& entry) { return entry.second->last_use; });
+        evicted = std::move(on->variants.extract(oldest).mapped());
     }
-    return entry->second;
+    return latest_ = found;
 }
 
-KernelState::Compiled& KernelState::load(const std::shared_ptr<DeviceState>& device, Variant& variant,
-                                         bool keep_size) {
-    if (Compiled* latest = latest_; latest && latest->device == device.get() && *latest->variant == variant)
-        return *latest;
-    Compiled& compiled = find(device, variant, keep_size);
-    const std::lock_guard guard(compiled.loading);
-    if (!compiled.loaded) compiled.loaded = device->load(*traced, variant);
-    latest_ = &compiled;
+std::shared_ptr<KernelState::Compiled> KernelState::load(const std::shared_ptr<DeviceState>& device,
+                                                         Variant& variant, bool keep_size) {
+    std::shared_ptr<Compiled> compiled = find(device, variant, keep_size);
+    if (compiled->is_loaded) return compiled;
+    const Compiling compiling;
+    const std::lock_guard guard(compiled->loading);
+    if (!compiled->loaded) compiled->loaded = device->load(*traced, variant);
+    compiled->is_loaded = true;
     return compiled;
 }
 
 void KernelState::array_extents(const std::vector<std::uint64_t>& inputs, std::vector<Index>& extents) {
-    const std::lock_guard guard(mutex_);
-    auto known = known_extents_.find(inputs);
-    if (known == known_extents_.end()) {
-        if (known_extents_.size() == most_known_extents) known_extents_.clear();
-        known = known_extents_.emplace(inputs, evaluate_extents(traced->launch_arrays, inputs)).first;
+    std::unique_lock lock(mutex_);
+    if (const auto known = known_extents_.find(inputs); known != known_extents_.end()) {
+        extents = known->second;
+        return;
     }
-    extents = known->second;
+    lock.unlock();
+    const Compiling compiling;
+    extents = evaluate_extents(traced->launch_arrays, inputs);
+    lock.lock();
+    if (known_extents_.size() == most_known_extents) known_extents_.clear();
+    known_extents_.emplace(inputs, extents);
 }
 
 } // namespace detail
@@ -108,7 +116,7 @@ const std::string& AnyKernel::name() const { return state_->traced->signature.na
 const Options& AnyKernel::options() const { return state_->traced->signature.options; }
 
 std::vector<ArgumentInfo> AnyKernel::arguments(std::string_view triple) const {
-    return detail::argument_table(state_->traced->signature, triple).infos();
+    return detail::argument_table(state_->traced->signature, triple, false).infos();
 }
 
 } // namespace lathe

@@ -13,24 +13,32 @@ namespace lathe::detail {
 
 class KernelState {
 public:
-    /// It never moves, and lives as long as the kernel.
+    /// It must not outlive the kernel.
     struct Compiled {
-        DeviceState* device = nullptr;
-        const Variant* variant = nullptr;
+        Compiled(DeviceState& owner, Variant which) : device{&owner}, variant{std::move(which)} {}
+        ~Compiled();
+        Compiled(const Compiled&) = delete;
+        Compiled& operator=(const Compiled&) = delete;
+
+        DeviceState* const device;
+        const Variant variant;
+        std::uint64_t last_use = 0; ///< The kernel's mutex guards it.
         std::mutex loading;
+        std::atomic<bool> is_loaded = false;
         std::shared_ptr<Loaded> loaded;
         Specialiser specialiser;
     };
 
     explicit KernelState(std::shared_ptr<const TracedKernel> kernel) : traced{std::move(kernel)} {}
-    ~KernelState();
     KernelState(const KernelState&) = delete;
     KernelState& operator=(const KernelState&) = delete;
 
     /// Compiles the variant once, however many threads ask. After many different group sizes it clears the
     /// variant's own, unless told to keep it, so that changing sizes do not recompile without end. Likewise,
     /// after many different sets of proved claims, it makes do with an earlier one that the variant implies.
-    Compiled& load(const std::shared_ptr<DeviceState>& device, Variant& variant, bool keep_size);
+    /// It keeps only the variants that were used last.
+    std::shared_ptr<Compiled> load(const std::shared_ptr<DeviceState>& device, Variant& variant,
+                                   bool keep_size);
 
     /// Whether a launch of it on this device can ever have its arguments compiled in.
     [[nodiscard]] bool specialises_on(const DeviceState& device) const {
@@ -40,7 +48,7 @@ public:
     /// As `Specialiser::find`.
     Loaded* specialised(Compiled& general, std::span<const FixedArgument> arguments, bool known_to_repeat) {
         return general.specialiser.find(
-            {*general.device, *traced, *general.variant, specialising_, allowance_}, arguments,
+            {*general.device, *traced, general.variant, specialising_, allowance_}, arguments,
             known_to_repeat);
     }
 
@@ -55,16 +63,18 @@ private:
         std::shared_ptr<DeviceState> device;
         std::set<std::array<std::uint32_t, 3>> group_sizes;
         std::vector<ProvedClaims> proofs;
-        std::map<Variant, Compiled> variants;
+        std::map<Variant, std::shared_ptr<Compiled>> variants;
     };
 
-    Compiled& find(const std::shared_ptr<DeviceState>& device, Variant& variant, bool keep_size);
+    std::shared_ptr<Compiled> find(const std::shared_ptr<DeviceState>& device, Variant& variant,
+                                   bool keep_size);
 
     const Specialising specialising_ = specialising_setting();
     std::atomic<int> allowance_ = 8;
-    std::atomic<Compiled*> latest_ = nullptr; ///< It is loaded.
     std::mutex mutex_;
     std::list<OnDevice> devices_;
+    std::shared_ptr<Compiled> latest_;
+    std::uint64_t uses_ = 0;
     std::map<std::vector<std::uint64_t>, std::vector<Index>> known_extents_;
 };
 

@@ -16,8 +16,16 @@ namespace lathe {
 namespace detail {
 namespace {
 
-void pack(Plan& plan, const ArgumentTable& table, DeviceAddress status_block,
-          const std::array<Index, 3>& first) {
+std::uint64_t word_of(const Tables& tables, Slot::Role role) {
+    switch (role) {
+    case Slot::Role::status: return tables.status;
+    case Slot::Role::ledger: return tables.ledger;
+    case Slot::Role::board: return tables.board;
+    default: return std::bit_cast<std::uint64_t>(tables.gate);
+    }
+}
+
+void pack(Plan& plan, const ArgumentTable& table, const Tables& tables, const std::array<Index, 3>& first) {
     plan.packed.resize(table.bytes);
     for (const auto& [slot, info, base_type] : table.rows) {
         std::uint64_t word = 0;
@@ -29,7 +37,10 @@ void pack(Plan& plan, const ArgumentTable& table, DeviceAddress status_block,
         case extent: word = plan.bound[slot.owner].region->extents[slot.dimension]; break;
         case global_size: word = plan.work_items[slot.dimension]; break;
         case first_group: word = first[slot.dimension]; break;
-        case status: word = status_block; break;
+        case status:
+        case ledger:
+        case board:
+        case gate: word = word_of(tables, slot.role); break;
         case shared_offset: word = plan.shared_offsets[slot.owner]; break;
         case shared_block: break;
         }
@@ -44,7 +55,11 @@ void pack(Plan& plan, const ArgumentTable& table, DeviceAddress status_block,
 /// Lends the calling thread's plan. Static destructors run after it is gone, and get a new one.
 class PlanLoan {
 public:
-    Plan& plan() { return gone ? spare_.emplace() : kept().plan; }
+    PlanLoan() = default;
+    /// The thread must not keep code alive, which may outlast its device.
+    ~PlanLoan() { plan.compiled.reset(); }
+    PlanLoan(const PlanLoan&) = delete;
+    PlanLoan& operator=(const PlanLoan&) = delete;
 
 private:
     struct Kept {
@@ -56,7 +71,10 @@ private:
         return instance;
     }
     static inline thread_local bool gone = false;
-    std::optional<Plan> spare_;
+    std::unique_ptr<Plan> spare_ = gone ? std::make_unique<Plan>() : nullptr;
+
+public:
+    Plan& plan = spare_ ? *spare_ : kept().plan;
 };
 
 } // namespace
@@ -72,17 +90,17 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
     plan.variant.sanitized = state.traced->sanitized && device->in_process();
     prove_claims(plan, *state.traced);
     const bool saved = !state.traced->saved.empty();
-    plan.variant.raises_flag = !saved && device->maps_host_memory();
+    plan.variant.gated = true;
     if (saved) reduce_to_saved(*state.traced, plan.variant);
 
     // Some devices form subgroups from rows alone, and only a known size lets a target make one row.
     plan.compiled =
-        &state.load(device, plan.variant, plan.signature->features.subgroups && plan.variant.rank > 1);
+        state.load(device, plan.variant, plan.signature->features.subgroups && plan.variant.rank > 1);
     Loaded* loaded = plan.compiled->loaded.get();
     if (!saved && plan.group_items() > loaded->program->max_group_size()) {
         // Code for any group may take more registers than this one can have.
         plan.variant.group_size = plan.group_size;
-        plan.compiled = &state.load(device, plan.variant, true);
+        plan.compiled = state.load(device, plan.variant, true);
         loaded = plan.compiled->loaded.get();
     }
     if (plan.group_items() > loaded->program->max_group_size())
@@ -118,7 +136,16 @@ Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat) {
     return special && plan.group_items() <= special->program->max_group_size() ? *special : general;
 }
 
-void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& limits, DeviceAddress status,
+void pack_tables(std::span<std::byte> packed, const ArgumentTable& table, const Tables& tables) {
+    using enum Slot::Role;
+    for (const auto& [slot, info, base_type] : table.rows) {
+        if (slot.role != status && slot.role < ledger) continue;
+        const std::uint64_t word = word_of(tables, slot.role);
+        std::memcpy(&packed[info.offset], &word, info.size);
+    }
+}
+
+void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& limits, const Tables& tables,
                        llvm::function_ref<void(const Dispatch&)> take) {
     const std::array<std::uint32_t, 3>& most = limits.max_groups;
     Dispatch dispatch{{},
@@ -129,7 +156,7 @@ void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& l
     for (first[2] = 0; first[2] < plan.groups[2]; first[2] += most[2])
         for (first[1] = 0; first[1] < plan.groups[1]; first[1] += most[1])
             for (first[0] = 0; first[0] < plan.groups[0]; first[0] += most[0]) {
-                pack(plan, loaded.arguments, status, first);
+                pack(plan, loaded.arguments, tables, first);
                 for (std::size_t d = 0; d < 3; ++d)
                     dispatch.groups[d] =
                         static_cast<std::uint32_t>(std::min<Index>(plan.groups[d] - first[d], most[d]));
@@ -139,19 +166,25 @@ void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& l
             }
 }
 
-void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, const Call& call) {
-    PlanLoan loan;
-    Plan& plan = loan.plan();
+void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, const Call& call,
+            Purpose purpose) {
+    const PlanLoan loan;
+    Plan& plan = loan.plan;
     if (!prepare(plan, device, call)) return;
-    Loaded* loaded = &fastest_code(plan, call.kernel.state(), false);
+    if (purpose == Purpose::copy) plan.accesses.front().replaces = true;
+    Loaded& loaded = fastest_code(plan, call.kernel.state(), false);
     DeviceState::Lock lock{*device};
-    const DeviceAddress status = loaded->traits.reports ? lock.status_of(stream) : 0;
-    Queue& queue = lock.begin(stream, plan.accesses);
-    DeviceState::Lock::note(stream, *loaded, call.kernel.state().traced);
-    const Timeline::Span timed(stream.timeline, queue, "launch", plan.signature->name);
-    for_each_dispatch(plan, *loaded, device->limits, status, [&](const Dispatch& dispatch) {
-        queue.dispatch(loaded->program, dispatch, plan.packed.data());
-    });
+    const std::optional<Tables> tables =
+        lock.admit(stream, plan.accesses, loaded, call.kernel.state().traced);
+    if (!tables) return;
+    {
+        const Timeline::Span timed(stream.timeline, *stream.queue,
+                                   purpose == Purpose::copy ? "copy" : "launch", plan.signature->name);
+        for_each_dispatch(plan, loaded, device->limits, *tables, [&](const Dispatch& dispatch) {
+            stream.queue->dispatch(loaded.program, dispatch, plan.packed.data());
+        });
+    }
+    if (loaded.traits.can_fail) lock.conclude(stream);
 }
 
 } // namespace detail

@@ -17,9 +17,18 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
 Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat);
 
 /// Leaves each dispatch's arguments in `plan.packed`. A launch past the device's largest grid takes several.
-void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& limits, DeviceAddress status,
+void for_each_dispatch(Plan& plan, const Loaded& loaded, const DispatchLimits& limits, const Tables& tables,
                        llvm::function_ref<void(const Dispatch&)> take);
 
-void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, const Call& call);
+/// Writes the tables into arguments that are packed already.
+void pack_tables(std::span<std::byte> packed, const ArgumentTable& table, const Tables& tables);
+
+enum class Purpose : std::uint8_t {
+    launch,
+    copy, ///< It replaces its first argument, and so does not depend on what that held.
+};
+
+void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, const Call& call,
+            Purpose purpose = Purpose::launch);
 
 } // namespace lathe::detail

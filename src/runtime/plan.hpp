@@ -24,7 +24,7 @@ struct Plan {
 
     const Signature* signature = nullptr;
     Variant variant;
-    KernelState::Compiled* compiled = nullptr;
+    std::shared_ptr<KernelState::Compiled> compiled;
     std::vector<Bound> bound;
     std::vector<Access> accesses;
     std::array<Index, 3> work_items = {};

@@ -33,7 +33,8 @@ public:
         Span(Timeline& timeline, Queue& queue, const char* category, std::string_view name,
              std::size_t bytes = 0)
             : queue_{queue} {
-            if (timeline.on_) (timeline_ = &timeline)->open(queue, category, name, bytes);
+            if (timeline.on_ && !timeline.paused_)
+                (timeline_ = &timeline)->open(queue, category, name, bytes);
         }
         ~Span() {
             if (timeline_) timeline_->close(queue_);
@@ -47,6 +48,9 @@ public:
     };
 
     [[nodiscard]] bool is_full() const { return slices_.size() >= 4096; }
+
+    /// Work that is captured does not run yet, and its markers have no time.
+    void pause(bool paused) { paused_ = paused; }
 
     /// All of it has run.
     void write(const std::string& device, std::size_t stream);
@@ -63,6 +67,7 @@ private:
     void close(Queue& queue) noexcept;
 
     bool on_ = profiling();
+    bool paused_ = false;
     std::vector<Slice> slices_;
     /// When the first slice was queued. The stream was idle, so that is when it started.
     std::chrono::steady_clock::time_point origin_;

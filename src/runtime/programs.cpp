@@ -5,6 +5,7 @@
 #include "runtime/profile.hpp"
 #include "saved/choose.hpp"
 #include "support/files.hpp"
+#include "support/fork_and_exit.hpp"
 
 #include <lathe/error.hpp>
 
@@ -37,6 +38,7 @@ void dump(const std::filesystem::path& folder, const Code& code, std::string_vie
 
 Code generate(const Generator& generator, const TracedKernel& kernel, const Variant& variant,
               bool keep_llvm_ir) {
+    const Compiling compiling;
     const std::string folder = path_setting("LATHE_DUMP");
     Code code = generator.generate(kernel, variant, keep_llvm_ir || !folder.empty());
     if (!folder.empty()) dump(folder, code, generator.file_extension());
@@ -61,14 +63,15 @@ void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& v
     const DeviceInfo& device = driver_.info();
     const SavedCode* saved =
         kernel.saved.empty() ? nullptr : &choose_saved(kernel, variant, driver_.generator(), device);
-    Code code = saved ? Code{.entry = saved->entry, .bytes = saved->bytes, .arguments = saved->arguments}
-                      : Code{.entry = entry_name(signature),
-                             .arguments = argument_table(signature, driver_.generator().triple())};
+    Code code =
+        saved ? Code{.entry = saved->entry, .bytes = saved->bytes, .arguments = saved->arguments}
+              : Code{.entry = entry_name(signature),
+                     .arguments = argument_table(signature, driver_.generator().triple(), variant.gated)};
     if (code.arguments.bytes > device.max_argument_bytes)
         throw LaunchError(fmt::format(
             "kernel '{}' takes {} bytes of arguments, but {} allows {}; pass large values in a Buffer",
             signature.name, code.arguments.bytes, device.id, device.max_argument_bytes));
-    code.traits.reports = signature.features.status;
+    code.traits.can_fail = signature.features.status;
     const DiskCache disk;
     if (std::optional<std::string> stored = key ? disk.read(*key) : std::nullopt;
         stored && stored->size() > sizeof(TraitBytes)) {
@@ -91,6 +94,10 @@ void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& v
     }
     loaded.arguments = std::move(code.arguments);
     loaded.traits = code.traits;
+    loaded.traits.can_fail |= variant.sanitized;
+    loaded.is_gated = loaded.arguments.is_gated();
+    loaded.prints =
+        signature.features.status && std::ranges::count(kernel.sites, Site::Kind::print, &Site::kind) > 0;
     loaded.subgroups_follow_rows =
         saved && signature.features.subgroups && saved->triple.starts_with("spirv");
 }

@@ -15,6 +15,8 @@ struct Loaded {
 
     ArgumentTable arguments;
     CodeTraits traits;
+    bool is_gated = false;
+    bool prints = false;
     bool subgroups_follow_rows = false; ///< A subgroup may never span two rows of its group.
     std::shared_ptr<Program> program;   ///< Null until it is loaded.
     std::uint64_t noted_in = 0; ///< The epoch of the stream that last held it, under the device's lock.

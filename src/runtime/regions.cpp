@@ -69,7 +69,7 @@ Region region::pinned(const Device& device, const TypeInfo& type, std::span<cons
 }
 
 Region region::wrap(const Device& device, const TypeInfo& type, std::span<const Size> extents,
-                    const void* address, bool on_host, std::shared_ptr<void> owner) {
+                    const void* address, Wrapped memory, std::shared_ptr<void> owner) {
     Region region{.type = &type};
     const std::size_t bytes = set_extents(region, extents);
     // Some drivers take no null argument, even one that is never read.
@@ -83,17 +83,30 @@ Region region::wrap(const Device& device, const TypeInfo& type, std::span<const 
     if (bytes > largest_bytes) refuse("no memory is that large");
     if (const std::uint32_t needed = std::min(type.alignment, 16U); first % needed != 0)
         refuse(fmt::format("the address is not a multiple of {}", needed));
-    const DeviceState::Lock lock{*device.state()};
-    if (!on_host && !(lock->reaches(first) && lock->reaches(first + bytes - 1)))
+    DeviceState::Lock lock{*device.state()};
+    const bool maps = memory != Wrapped::on_device;
+    if (!maps && !(lock->reaches(first) && lock->reaches(first + bytes - 1)))
         refuse(fmt::format("that is not memory of {}; for the host's, write wrap_host", device.info().id));
-    region.allocation = std::make_shared<Allocation>(
-        device.state(), on_host ? lock->map_host(first, bytes) : Mapping{first}, bytes, std::move(owner));
+    const bool is_on_host = maps || lock->location_of(first) == Location::host;
+    Mapping mapping = maps ? lock.map_host(first, bytes, memory == Wrapped::on_host) : Mapping{first};
+    region.allocation =
+        std::make_shared<Allocation>(device.state(), Block{mapping.address, bytes}, is_on_host,
+                                     Owners{std::move(owner), std::move(mapping.registration)});
     return region;
 }
 
 void* region::address(const Region& region) {
     device_of(region);
     return pointer_to(address_of(region));
+}
+
+Location region::lend(const Region& region) {
+    DeviceState& device = device_of(region);
+    Allocation& allocation = *region.allocation;
+    allocation.is_lent = !device.in_process();
+    if (allocation.is_on_host) return Location::host;
+    if (allocation.kind != MemoryKind::foreign) return Location::device;
+    return DeviceState::Lock{device}->location_of(allocation.block.address);
 }
 
 Device region::device(const Region& region) {

@@ -53,6 +53,10 @@ std::string describe_fault(const Status& status, TracedKernels kernels) {
                        describe_problem(site, status));
 }
 
+std::string describe_graph_fault(const Status& status, TracedKernels kernels) {
+    return describe_fault(status, kernels) + "; its graph's later steps and queued replays were skipped";
+}
+
 std::string write_prints(std::span<const std::uint64_t> words, std::uint64_t claimed, TracedKernels kernels) {
     std::size_t at = 0;
     std::vector<Number> values;

@@ -14,6 +14,7 @@ using TracedKernels = std::span<const std::shared_ptr<const TracedKernel>>;
 std::string subject_of(const Site& site);
 
 std::string describe_fault(const Status& status, TracedKernels kernels);
+std::string describe_graph_fault(const Status& status, TracedKernels kernels);
 
 /// Writes the records to standard output. `claimed` counts those that found no room too; if there are any,
 /// it returns a message that says so.

@@ -1,8 +1,8 @@
 // Compiles a hot variant again, with the integer arguments that have stayed the same as constants.
 #pragma once
 
+#include "runtime/allocation.hpp"
 #include "runtime/background.hpp"
-#include "runtime/device_state.hpp"
 
 #include <optional>
 

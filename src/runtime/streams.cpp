@@ -34,7 +34,8 @@ struct EventState {
         DeviceState::Lock lock{*device};
         marker = lock.begin(stream, {}).mark(true);
         stream.hold(marker);
-        ticket = stream.submitted;
+        points = stream.awaited;
+        points.push_back(stream.point());
     }
     ~EventState() { device->drop(std::move(marker)); }
     EventState(const EventState&) = delete;
@@ -43,8 +44,29 @@ struct EventState {
     std::shared_ptr<DeviceState> device;
     StreamState& stream;
     std::shared_ptr<Marker> marker;
-    Ticket ticket = 0;
+    std::vector<Point> points; ///< Those of the events that it follows, and last its own.
 };
+
+namespace {
+
+/// After a wait for these points, and for all the work of the stream with that serial.
+void report(DeviceState::Lock& lock, const std::vector<Point>& points, std::uint64_t serial = 0) {
+    for (const Point& point : points) lock.outcomes().judge_through(point);
+    lock.outcomes().report_wait([&](const Point& work) {
+        return work.serial == serial || work.serial == 0 ||
+               std::ranges::any_of(points, [&](const Point& point) { return point.follows(work); });
+    });
+}
+
+void add_awaited(StreamState& stream, const Point& point) {
+    const auto known = std::ranges::find(stream.awaited, point.stream, &Point::stream);
+    if (known == stream.awaited.end())
+        stream.awaited.push_back(point);
+    else if (point.ticket > known->ticket)
+        *known = point;
+}
+
+} // namespace
 
 } // namespace detail
 
@@ -57,13 +79,11 @@ bool Event::done() const {
 
 void Event::synchronize() const {
     Lock lock{*state_->device};
-    if (state_->stream.submitted == state_->ticket) {
+    if (state_->stream.submitted == state_->points.back().ticket && !lock.capture_of(state_->stream))
         lock.wait(state_->stream);
-    } else {
+    else
         lock.wait_for(*state_->marker);
-        lock.find_failures();
-    }
-    lock.throw_error();
+    detail::report(lock, state_->points);
 }
 
 double Event::seconds_since(const Event& earlier) const {
@@ -89,7 +109,11 @@ Stream Stream::adopt(const Device& device, void* native) {
 
 Device Stream::device() const { return Device{handle_->device}; }
 
-void* Stream::native() const { return Lock{*handle_->device}.begin(handle_->state, {}).share(); }
+void* Stream::native() const {
+    Lock lock{*handle_->device};
+    handle_->state.is_shared = true;
+    return lock.begin(handle_->state, {}).share();
+}
 
 void Stream::submit(const detail::Call& call) const { detail::launch(handle_->device, handle_->state, call); }
 
@@ -109,14 +133,16 @@ void Stream::wait_for(const Event& event) const {
     if (point.device != handle_->device) return event.synchronize();
     Lock lock{*handle_->device};
     lock.begin(handle_->state, {});
-    if (&point.stream != &handle_->state)
-        lock.follow(handle_->state, point.stream, point.marker, point.ticket);
+    if (&point.stream != &handle_->state) Lock::follow(handle_->state, point.marker, point.points.back());
+    for (const detail::Point& earlier : point.points) detail::add_awaited(handle_->state, earlier);
 }
 
 void Stream::synchronize() const {
+    detail::StreamState& stream = handle_->state;
     Lock lock{*handle_->device};
-    lock.wait(handle_->state);
-    lock.throw_error();
+    const std::vector<detail::Point> points = std::exchange(stream.awaited, {});
+    lock.wait(stream);
+    detail::report(lock, points, stream.serial);
 }
 
 void* Stream::use(const detail::Region& region, bool writes) const {
@@ -125,9 +151,12 @@ void* Stream::use(const detail::Region& region, bool writes) const {
                                       detail::device_of(region).info.id, handle_->device->info.id));
     const detail::Access access = detail::access_to(region, writes);
     Lock lock{*handle_->device};
+    handle_->state.is_shared = true;
+    // The application's work has no gate, and on the CPU no queue either.
+    const bool is_at_risk =
+        !lock.capture_of(handle_->state) && !lock.outcomes().sources_of({&access, 1}).empty();
+    if (is_at_risk || handle_->device->in_process()) lock.await(access);
     lock.begin(handle_->state, {&access, 1}).share();
-    // The host has no queue to put its work in.
-    if (handle_->device->in_process()) lock.wait(handle_->state), lock.throw_error();
     return detail::pointer_to(access.begin);
 }
 

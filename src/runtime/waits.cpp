@@ -5,6 +5,7 @@
 
 #include <lathe/error.hpp>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
 
 #include <cstring>
@@ -12,71 +13,83 @@
 
 namespace lathe::detail {
 
-/// Keeps other threads' work out of a stream while the lock is lent.
-class DeviceState::Lock::Waiting {
-public:
-    Waiting(Lock& lock, StreamState& stream) : device_{lock.device_}, stream_{stream} {
-        lock.enter(stream);
-        stream.waiting = true;
-    }
-    ~Waiting() {
-        stream_.waiting = false;
-        device_.wait_ended_.notify_all();
-    }
-    Waiting(const Waiting&) = delete;
-    Waiting& operator=(const Waiting&) = delete;
-
-private:
-    DeviceState& device_;
-    StreamState& stream_;
-};
-
-void DeviceState::Lock::read_reports(StreamState& stream) {
+DeviceState::Lock::Reports DeviceState::Lock::read_reports(Queue& queue, const StatusBlock& block) {
     Status status{};
-    stream.queue->copy_and_wait(address_of(&status), stream.status, sizeof status, lock_);
-    if (!status.failed && status.print_words == 0) return;
-    std::string error;
+    queue.copy_and_wait(address_of(&status), block.address, sizeof status, lock_);
+    if (!status.failed && status.print_words == 0) return {};
+    Reports reports;
     if (status.print_words > 0) {
         std::vector<std::uint64_t> words(
             std::min(status.print_words, (status_block_bytes - sizeof status) / 8));
-        stream.queue->copy_and_wait(address_of(words.data()), stream.status + sizeof status, 8 * words.size(),
-                                    lock_);
-        error = write_prints(words, status.print_words, stream.may_report);
+        queue.copy_and_wait(address_of(words.data()), block.address + sizeof status, 8 * words.size(), lock_);
+        reports.of_prints = write_prints(words, status.print_words, block.kernels);
     }
-    if (status.failed)
-        error = describe_fault(status, stream.may_report) + (error.empty() ? "" : "; also, " + error);
-    if (device_.error_.empty()) device_.error_ = error;
-    stream.queue->zero(stream.status, sizeof status);
-    stream.queue->wait(lock_);
+    if (status.failed) {
+        reports.fault = describe_fault(status, block.kernels);
+        queue.zero(block.address + status_block_bytes, StatusBlock::spare_bytes);
+    }
+    queue.zero(block.address, sizeof status);
+    queue.wait(lock_);
+    return reports;
+}
+
+void DeviceState::Lock::let_go(HeldObjects& objects) {
+    if (device_.driver_->is_thread_safe())
+        llvm::copy_if(objects, std::back_inserter(dropped_),
+                      [](const auto& object) { return object.use_count() == 1; });
+    objects.clear();
+}
+
+/// All of the stream's work has ended.
+void DeviceState::Lock::retire(StreamState& stream) {
+    outcomes().retire(stream.number);
+    stream.completed = stream.submitted;
+    stream.uses.clear();
+    stream.status.kernels.clear();
+    stream.unrecorded.reset();
+    let_go(stream.held);
+    stream.held_bytes = 0;
+    stream.epoch = ++device_.epochs_;
+}
+
+/// Unless something has failed or been captured, it calls no driver.
+void DeviceState::Lock::tidy() {
+    review_captures();
+    Ledger& ledger = device_.books_->ledger;
+    if (!ledger.needs_cleaning()) return;
+    const Waiting waiting(*this, device_.keeper_);
+    if (ledger.needs_cleaning()) ledger.clean(keeper(), lock_);
 }
 
 void DeviceState::Lock::wait(StreamState& stream) {
     {
         const Waiting waiting(*this, stream);
         if (!stream.queue) return;
-        if (std::string finding = stream.queue->take_finding(); device_.error_.empty())
-            device_.error_ = std::move(finding);
-        // Reading the status block is a wait too.
-        if (!stream.may_have_reported()) stream.queue->wait(lock_);
-        if (stream.may_have_reported()) read_reports(stream);
-        if (stream.flag) stream.flag->raised.store(0, std::memory_order_relaxed);
+        require_not_captured(stream);
+        if (stream.status.kernels.empty()) {
+            stream.queue->wait(lock_);
+        } else {
+            // Reading the status block is a wait too.
+            auto [fault, of_prints] = read_reports(*stream.queue, stream.status);
+            if (!fault.empty() && stream.unrecorded) outcomes().fail(*stream.unrecorded, std::move(fault));
+            if (!of_prints.empty())
+                outcomes().fail_broadly(stream.point(), stream.printer, {}, std::move(of_prints));
+        }
         stream.timeline.write(device_.info.id, stream.number);
-        stream.completed = stream.submitted;
-        stream.uses.clear();
-        stream.may_report.clear();
-        stream.held.clear();
-        stream.held_bytes = 0;
-        stream.epoch = ++device_.epochs_;
+        retire(stream);
     }
-    // Its results may come from a launch that failed elsewhere.
-    if (std::exchange(stream.has_followed, false)) find_failures();
+    tidy();
+}
+
+void DeviceState::Lock::wait_for(Marker& marker) {
+    marker.wait(lock_);
+    tidy();
 }
 
 // Streams may be added while the lock is lent, which leaves references valid, but not iterators.
 // NOLINTBEGIN(modernize-loop-convert)
 
 void DeviceState::Lock::wait_for_all() {
-    for (StreamState& stream : device_.streams_) stream.has_followed = false;
     for (std::size_t n = 0; n < device_.streams_.size(); ++n) wait(device_.streams_[n]);
 }
 
@@ -86,32 +99,28 @@ void DeviceState::Lock::settle(const Access& access) {
             wait(stream);
 }
 
-void DeviceState::Lock::find_failures() {
-    StreamState& reader = device_.reader_;
-    for (std::size_t n = 0; n < device_.streams_.size(); ++n) {
-        StreamState& stream = device_.streams_[n];
-        if (!stream.may_have_reported()) continue;
-        // In this process a look costs as much as a wait, and would miss what the sanitizer has found.
-        std::uint32_t failed = device_.in_process();
-        if (!failed) {
-            const Waiting waiting(*this, reader);
-            if (!reader.queue) reader.queue = device_.driver_->make_queue({});
-            reader.queue->copy_and_wait(address_of(&failed), stream.status + offsetof(Status, failed),
-                                        sizeof failed, lock_);
-        }
-        if (failed) wait(stream);
-    }
-}
-
 // NOLINTEND(modernize-loop-convert)
 
-void DeviceState::Lock::throw_error() {
-    if (!device_.error_.empty()) throw KernelError(std::exchange(device_.error_, {}));
+void DeviceState::Lock::await(const Access& access) {
+    review_captures();
+    const OutcomeList sources = outcomes().sources_of({&access, 1});
+    settle(access);
+    outcomes().report_read(sources, access);
+    outcomes().overwrite({&access, 1});
+}
+
+void DeviceState::Lock::await_unless_captured(const Access& access) {
+    if (!capture_in_the_way(access)) await(access);
+}
+
+void DeviceState::Lock::await_if_wrapped(const Access& access) {
+    if (llvm::any_of(device_.wrapped_host_, [&](const Access& wrapped) { return wrapped.overlaps(access); }))
+        await({access.begin, access.end, access.writes, access.writes});
 }
 
 void DeviceState::Lock::collect(void* to, DeviceAddress mailbox, std::size_t bytes) {
     wait(device_.default_stream());
-    throw_error();
+    outcomes().report_read({}, {mailbox, mailbox + bytes, false});
     std::memcpy(to, pointer_to(mailbox), bytes);
 }
 
@@ -121,27 +130,27 @@ void DeviceState::Lock::read_through_mailbox(void* to, DeviceAddress from, std::
     const Block mailbox = allocate(bytes, MemoryKind::mailbox);
     const llvm::scope_exit give_back([&] { release(mailbox, MemoryKind::mailbox); });
     StreamState& stream = device_.default_stream();
-    const Access accesses[] = {access, {mailbox.address, mailbox.address + bytes, true}};
+    const Access accesses[] = {access, mailbox.written()};
+    Queue& queue = begin(stream, accesses);
+    const OutcomeList sources = outcomes().sources_of({&access, 1});
     {
-        Queue& queue = begin(stream, accesses);
         const Timeline::Span timed(stream.timeline, queue, "copy", "to the host", bytes);
         queue.copy(mailbox.address, from, bytes);
     }
-    collect(to, mailbox.address, bytes);
+    wait(stream);
+    outcomes().report_read(sources, access);
+    std::memcpy(to, pointer_to(mailbox.address), bytes);
 }
 
 void DeviceState::Lock::transfer(DeviceAddress to, DeviceAddress from, std::size_t bytes,
                                  const Access& access) {
+    StreamState& stream = device_.default_stream();
+    require_not_captured(stream);
     if (!access.writes && device_.fits_mailbox(bytes))
         return read_through_mailbox(pointer_to(to), from, bytes, access);
-    StreamState& stream = device_.default_stream();
-    Queue& queue = begin(stream, {&access, 1});
     // The caller's memory is left alone if what it would get is incomplete.
-    if (!access.writes && (!stream.may_report.empty() || stream.has_followed || !device_.error_.empty())) {
-        wait(stream);
-        throw_error();
-        begin(stream, {&access, 1});
-    }
+    if (!access.writes) await(access);
+    Queue& queue = begin(stream, {&access, 1});
     {
         const Waiting waiting(*this, stream);
         const Timeline::Span timed(stream.timeline, queue, "copy",
@@ -149,8 +158,18 @@ void DeviceState::Lock::transfer(DeviceAddress to, DeviceAddress from, std::size
         queue.copy_and_wait(to, from, bytes, lock_);
     }
     // Nothing is left to wait for, so this only lets go of what the stream holds.
-    if (stream.may_report.empty()) wait(stream);
-    if (!access.writes) throw_error();
+    wait(stream);
+}
+
+void DeviceState::Lock::upload(const Access& to, const std::shared_ptr<const std::string>& bytes) {
+    StreamState& stream = device_.default_stream();
+    Queue& queue = begin(stream, {&to, 1});
+    stream.hold(bytes, bytes->size());
+    const Waiting waiting(*this, stream);
+    const Timeline::Span timed(stream.timeline, queue, "copy", "to the device", bytes->size());
+    queue.upload(to.begin, address_of(bytes->data()), bytes->size(), lock_);
+    // Another stream may have followed this one while the lock was lent, before the copy was in the queue.
+    order(stream, {&to, 1});
 }
 
 } // namespace lathe::detail

@@ -14,9 +14,9 @@
 namespace lathe::detail {
 
 std::vector<Variant> saved_variants() {
-    return {{},
-            {.narrow = true, .distinct = true, .aligned = true},
-            {.rank = 1, .narrow = true, .distinct = true, .aligned = true}};
+    return {{.gated = true},
+            {.narrow = true, .distinct = true, .aligned = true, .gated = true},
+            {.rank = 1, .narrow = true, .distinct = true, .aligned = true, .gated = true}};
 }
 
 void reduce_to_saved(const TracedKernel& kernel, Variant& variant) {

@@ -15,7 +15,7 @@ namespace lathe::detail {
 namespace {
 
 constexpr llvm::StringLiteral mark = "LATHE KERNEL ";
-constexpr unsigned version = 1;
+constexpr unsigned version = 2;
 
 template <class T, class Of>
 concept Is = std::same_as<std::remove_const_t<T>, Of>;
@@ -130,9 +130,9 @@ void check_arrays(const TracedKernel& kernel) {
 
 void check_table(const Signature& signature, const ArgumentTable& table) {
     const bool has_block = !table.rows.empty() && table.rows.back().slot.role == Slot::Role::shared_block;
-    require(
-        std::ranges::equal(table.rows, lowered_slots(signature, has_block), {}, &ArgumentTable::Row::slot),
-        "a table does not match the signature");
+    require(std::ranges::equal(table.rows, lowered_slots(signature, has_block, table.is_gated()), {},
+                               &ArgumentTable::Row::slot),
+            "a table does not match the signature");
     for (const auto& [slot, info, base_type] : table.rows)
         require(info.size <=
                         (slot.role == Slot::Role::value ? signature.parameters[slot.owner].type.size : 8) &&
@@ -159,9 +159,10 @@ TracedKernel decode(std::string_view bytes) {
     unsigned found = 0;
     if (!header.consume_front(mark) || header.consumeInteger(10, found))
         throw Error("it is not a saved Lathe kernel");
-    if (found != version)
-        throw Error(fmt::format(
-            "it has format version {}, and this Lathe reads version {}; use a later Lathe", found, version));
+    if (found < 1 || found > version)
+        throw Error(
+            fmt::format("it has format version {}, and this Lathe reads up to version {}; use a later Lathe",
+                        found, version));
     require(header.consume_front("\n"), "it was copied as text, or cut short");
     bytes = header;
     std::uint64_t checksum = 0;

@@ -4,8 +4,9 @@
 // format.cpp in their order. A number is 8 bytes, little-endian, and a text or a list starts with its length.
 //
 // The version also stands for what saved code expects of the runtime: the roles of its implicit arguments,
-// `Status`, the layout of a pipe, `CpuGrid` and `HostCode::Function`. A change to any of those, or to the
-// numbers of the enumerations here, needs a new version, and a reader for the old that tests/saved proves.
+// `Status`, the ledger, the layout of a pipe, `CpuGrid` and `HostCode::Function`. A change to any of those,
+// or to the numbers of the enumerations here, needs a new version, and a reader for the old that tests/saved
+// proves. Version 1 has the same fields as version 2, but its code has no gate.
 #pragma once
 
 #include "model/traced_kernel.hpp"

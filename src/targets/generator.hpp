@@ -12,7 +12,7 @@ struct WatchedKernel;
 /// What a launch must know of the code that it runs.
 struct CodeTraits {
     bool flat_groups = false;     ///< A dispatch must give each group's work-items as one row.
-    bool reports = false;         ///< It may use the status block. If not, it is given none.
+    bool can_fail = false;        ///< It has a check left.
     bool short_addresses = false; ///< The driver may compile it for allocations below 4 GiB.
     std::uint8_t items_per_thread = 1;
     std::uint8_t dimension_of_items = 0; ///< Along it, a dispatch has that many times fewer groups.

@@ -48,7 +48,6 @@ void trace::print(std::string_view format, std::span<const Handle> values, Where
         b.getInt64(record.size()), llvm::Align(8), llvm::AtomicOrdering::Monotonic,
         sync_scope(tracer.context, Scope::device));
     llvm::BasicBlock* write = tracer.new_block("print");
-    llvm::BasicBlock* flag = tracer.new_block("print.first");
     llvm::BasicBlock* done = tracer.new_block("print.done");
     b.CreateCondBr(b.CreateICmpULT(first, b.getInt64(print_capacity_words)), write, done);
     tracer.enter(write);
@@ -56,9 +55,6 @@ void trace::print(std::string_view format, std::span<const Handle> values, Where
         b.CreateInBoundsGEP(word, b.CreateInBoundsPtrAdd(status, b.getInt64(sizeof(Status))), first);
     for (const auto& [i, value] : llvm::enumerate(record))
         b.CreateAlignedStore(value, b.CreateConstInBoundsGEP1_64(word, start, i), llvm::Align(8));
-    b.CreateCondBr(b.CreateIsNull(first), flag, done);
-    tracer.enter(flag);
-    call_builtin(b, Builtin::raise_flag);
     b.CreateBr(done);
     tracer.enter(done);
 }

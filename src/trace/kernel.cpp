@@ -6,6 +6,7 @@
 #include "ir/bfloat.hpp"
 #include "ir/bitcode.hpp"
 #include "proofs/claims.hpp"
+#include "support/fork_and_exit.hpp"
 
 #include <fmt/format.h>
 #include <llvm/Analysis/Utils/Local.h>
@@ -127,6 +128,7 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     tracer.run(body, "the body", where);
     tracer.builder.CreateRetVoid();
 
+    const Compiling compiling;
     llvm::Function& function = *tracer.function;
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
     llvm::removeUnreachableBlocks(function);

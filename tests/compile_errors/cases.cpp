@@ -1,7 +1,9 @@
 // Each spelling that must not compile. A case is `#if CASE == n // part of the first error's message`.
 // The ten likeliest mistakes have `likely:` before the message, and their output must also be short.
+#include <lathe/dlpack.hpp>
 #include <lathe/lathe.hpp>
 
+#include <optional>
 #include <vector>
 
 using namespace lathe;
@@ -128,6 +130,14 @@ void on_the_host([[maybe_unused]] const Device& device,
 #elif CASE == 53 // write view.copy_from(other)
     std::vector views{floats.subspan(0, 1), floats.subspan(1, 1)};
     views.erase(views.begin());
+#elif CASE == 90 // write view.copy_from(other)
+    std::optional<BufferView<float>> view = floats;
+    view = floats;
+#elif CASE == 91 // write view.copy_from(other)
+    BufferView<float> view = floats;
+    view = std::as_const(floats).subspan(0, 1);
+#elif CASE == 92 // a DLManagedTensor is always writable
+    to_dlpack(std::as_const(floats));
 #elif CASE == 54 // write fill(buffer, value)
     floats = 0.f;
 #elif CASE == 55 // would be combined as integers

@@ -8,6 +8,11 @@
 // The first version is the one that every driver has. Its parameters are the same.
 #undef cuEventElapsedTime
 extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
+// Every driver has these two as well, though this cuda.h has only the third version.
+#undef cuStreamGetCaptureInfo
+extern "C" CUresult cuStreamGetCaptureInfo(CUstream, CUstreamCaptureStatus*, cuuint64_t*);
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+                                              const CUgraphNode**, std::size_t*);
 
 using namespace lathe;
 using namespace lathe::test;
@@ -70,6 +75,22 @@ TEST_CASE("a GPU that is too old is not listed", "[cuda]") {
     CHECK(devices().at(0).info().id != "cuda:0");
     unsetenv("LATHE_SIM_SM");
     CHECK(devices().at(0).info().id == "cuda:0");
+}
+
+TEST_CASE("a GPU that fails is an error, and one that is too old or absent is not", "[cuda]") {
+    const Setting unnamed("LATHE_DEVICE", "");
+    {
+        const Setting too_old("LATHE_SIM_SM", "61");
+        CHECK(default_device().info().id == "cpu");
+    }
+    const Setting failing("LATHE_SIM_FAIL", "cuDevicePrimaryCtxRetain");
+    const Setting error("LATHE_SIM_ERROR", std::to_string(CUDA_ERROR_OUT_OF_MEMORY));
+    CHECK_THAT(message_of<DeviceError>([] { default_device(); }),
+               contains("CUDA_ERROR_OUT_OF_MEMORY") && contains("LATHE_DEVICE=cpu"));
+    const Setting counting("LATHE_SIM_FAIL", "cuDeviceGetCount");
+    CHECK_THROWS_AS(default_device(), DeviceError);
+    const Setting absent("LATHE_SIM_ERROR", std::to_string(CUDA_ERROR_NO_DEVICE));
+    CHECK(default_device().info().id == "cpu");
 }
 
 TEST_CASE("the caller's context is unchanged", "[cuda]") {

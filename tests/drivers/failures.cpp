@@ -19,9 +19,15 @@ struct Failing {
     Failing& operator=(const Failing&) = delete;
 };
 
+/// Unlike the default device, it closes when it is dropped.
+Device open_device() {
+    const char* id = std::getenv("LATHE_DEVICE");
+    return Device{id ? id : ""};
+}
+
 /// Opens the device, uses each of its services, and closes it.
 std::vector<int> whole_life() {
-    const Device on = default_device();
+    const Device on = open_device();
     const Kernel kernel{"k(n, a)", [](Var<int> n, Span<int> a) {
         SharedArray<int> tile{n};
         tile[0] = 1;
@@ -75,7 +81,7 @@ TEST_CASE("each call of the driver, failing in turn, is named and leaks nothing"
 }
 
 TEST_CASE("a temporary buffer allocates nothing from the driver", "[cuda][level_zero]") {
-    const Device on = default_device();
+    const Device on = open_device();
     static_cast<void>(Buffer<int>{on, 1000});
     const Failing failing(on.info().id == "cuda:0" ? "cuMemAlloc_v2" : "zeMemAllocDevice");
     for (int size = 1000; size > 900; --size)
@@ -85,7 +91,7 @@ TEST_CASE("a temporary buffer allocates nothing from the driver", "[cuda][level_
 }
 
 TEST_CASE("memory that has been dropped is there for the next buffer", "[cuda][level_zero]") {
-    const Device on = default_device();
+    const Device on = open_device();
     const std::size_t most = on.info().memory_bytes;
     Buffer<std::uint8_t> nearly_all{on, most - most / 32};
     for (int round = 0; round < 3; ++round) CHECK(Buffer<std::uint8_t>{on, most / 40}.size() == most / 40);
@@ -94,10 +100,14 @@ TEST_CASE("memory that has been dropped is there for the next buffer", "[cuda][l
     CHECK(nearly_all.subspan(0, 1).to_vector()[0] == 0);
 }
 
-TEST_CASE("a GPU is the default device", "[cuda][level_zero]") {
+TEST_CASE("a GPU is the default device, and stays open", "[cuda][level_zero]") {
     const char* set = std::getenv("LATHE_DEVICE");
     const std::string chosen = set ? set : "";
     unsetenv("LATHE_DEVICE");
     CHECK(default_device().info().id == chosen);
+    setenv("LATHE_SIM_CALLS", "", 1);
+    CHECK(default_device().info().id == chosen);
+    CHECK_THAT(std::getenv("LATHE_SIM_CALLS"), !contains(" "));
+    unsetenv("LATHE_SIM_CALLS");
     setenv("LATHE_DEVICE", chosen.c_str(), 1);
 }

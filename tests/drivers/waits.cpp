@@ -65,7 +65,7 @@ TEST_CASE("a wait with nothing to report makes no copy, even after a failure", "
     }
 }
 
-TEST_CASE("a wait for an event looks at no status block until a flag is raised", "[cuda][level_zero]") {
+TEST_CASE("a wait for an event makes no copy", "[cuda][level_zero]") {
     const Kernel kernel = follow();
     Buffer good{device(), std::vector{0, 0}};
     Buffer bad{device(), std::vector{7, 0}};
@@ -80,21 +80,45 @@ TEST_CASE("a wait for an event looks at no status block until a flag is raised",
     CHECK_THROWS_AS(wait_part_way(bad), KernelError);
 }
 
-TEST_CASE("a saved kernel raises no flag, and its failure is still found", "[cuda][level_zero]") {
+TEST_CASE("launches that can fail, or that depend on those, make no other call", "[cuda][level_zero]") {
     const TemporaryFile file;
     const Kernel kernel = follow();
     save(kernel, file.path(), {Target::nvptx("sm_80"), Target::spirv()});
     const AnyKernel saved = load(file.path());
-    Buffer good{device(), std::vector{0, 0}};
-    Buffer bad{device(), std::vector{7, 0}};
+    Buffer<int, 2> rows{device(), {100, 2}};
+    Buffer<int, 2> copied{device(), {100, 2}};
     CHECK(warm_calls([&] {
-        device().launch(saved, Range{1}, good);
+        for (int row = 0; row < 100; ++row)
+            device().launch(row % 2 ? saved : kernel, Range{1}, rows.row(row));
+        copied = rows;
+        device().launch(saved, Range{1}, copied.row(0));
         device().synchronize();
-    }).copies == 1);
-    // The later kernel finds the block claimed, so it raises no flag either.
-    device().launch(saved, Range{1}, bad);
-    device().launch(kernel, Range{1}, bad);
-    CHECK_THAT(message_of<KernelError>([&] { device().synchronize(); }), contains("index 7"));
+    }) == Calls{.launches = 102, .waits = 1});
+
+    rows.row(0).copy_from({7, 0});
+    device().launch(kernel, Range{1}, rows.row(1));
+    device().launch(saved, Range{1}, rows.row(0));
+    device().launch(saved, Range{1}, rows.reshape(200));
+    CHECK_THAT(message_of<KernelError>([&] { device().synchronize(); }),
+               contains("index 7") && contains("skipped because of it: 'follow'"));
+}
+
+TEST_CASE("a kernel unloads the variants that it has not used for long", "[cuda]") {
+    const Setting no_cache("LATHE_CACHE", "0");
+    const Kernel kernel{"k(a, n)", [](Span<int> a, Constant<int> n) { a[0] = n; }};
+    Buffer<int> a{device(), 1};
+    const auto unloads_after = [&](int value) {
+        const Setting noted("LATHE_SIM_CALLS", "");
+        device().launch(kernel, Range{1}, a, value);
+        CHECK(a.to_vector()[0] == value);
+        const char* calls = std::getenv("LATHE_SIM_CALLS");
+        return calls && std::string_view(calls).find("cuModuleUnload") != std::string_view::npos;
+    };
+    int unloads = 0;
+    for (int value = 0; value < 140; ++value) unloads += unloads_after(value);
+    CHECK(unloads == 140 - 128);
+    CHECK_FALSE(unloads_after(100));
+    CHECK(unloads_after(0));
 }
 
 TEST_CASE("a small result takes no copy, no allocation and one wait", "[cuda][level_zero]") {

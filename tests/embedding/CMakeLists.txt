@@ -6,7 +6,7 @@ foreach(target lathe_test_plugin lathe_test_statics)
     target_link_libraries(${target} PRIVATE lathe::lathe ${CMAKE_DL_LIBS})
 endforeach()
 
-lathe_test_program(lathe-embedding-tests endurance.cpp process.cpp settings.cpp)
+lathe_test_program(lathe-embedding-tests endings.cpp endurance.cpp process.cpp settings.cpp)
 add_dependencies(lathe-embedding-tests lathe_test_plugin lathe_test_statics)
 target_compile_definitions(lathe-embedding-tests PRIVATE
     LATHE_TEST_PLUGIN="$<TARGET_FILE:lathe_test_plugin>"

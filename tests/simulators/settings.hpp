@@ -25,7 +25,8 @@ inline bool told_to_fail(const char* function) {
     if (std::exchange(latest, wanted) != wanted) calls = 0;
     const std::string_view name = function;
     bool releases = false;
-    for (const char* part : {"Destroy", "Free", "Unload", "Release", "Unregister", "cuCtx", "cuGetError"})
+    for (const char* part :
+         {"Destroy", "Free", "Unload", "Release", "Unregister", "cuCtx", "cuGetError", "cuThread"})
         releases |= name.find(part) != std::string_view::npos;
     if (name != wanted && (releases || std::to_string(++calls) != wanted)) return false;
     setenv("LATHE_SIM_FAILED", function, 1);

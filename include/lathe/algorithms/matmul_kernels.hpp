@@ -134,7 +134,8 @@ void multiply_on_units(const Product<T>& p, int lanes, const Finish& finish, A&.
     const int down = lanes == 32 ? 4 : 2, across = lanes == 8 ? 1 : 2;
     const int height = 2 * down * matrix_side, width = 4 * across * matrix_side, items = 8 * lanes;
     const auto in_runs = [](const BufferView<const T, 2>& m) {
-        return m.extent(1) % run_length == 0 && reinterpret_cast<std::uintptr_t>(m.native()) % 16 == 0;
+        return m.extent(1) % run_length == 0 &&
+               reinterpret_cast<std::uintptr_t>(region::address(m.lathe_region())) % 16 == 0;
     };
     const bool wide = in_runs(p.a) && in_runs(p.b);
     run(p.a.device(),

@@ -17,6 +17,9 @@ namespace lathe::detail {
 
 class Allocation;
 
+/// Where memory that a device reaches lies.
+enum class Location : std::uint8_t { device, host, managed };
+
 /// Row-major elements in a device's memory.
 struct Region {
     std::shared_ptr<Allocation> allocation; ///< Null once moved from.

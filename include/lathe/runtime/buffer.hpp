@@ -14,6 +14,7 @@ LATHE_API Region allocate(const Device& device, const TypeInfo& type, std::span<
 LATHE_API Device device(const Region& region);
 LATHE_API Index extent(const Region& region, int dimension);
 LATHE_API void* address(const Region& region);
+LATHE_API void* native(const Region& region, bool writes);
 LATHE_API void zero(const Region& region);
 LATHE_API void write(const Region& to, const void* from, std::size_t count);
 LATHE_API void read(const Region& from, void* to, std::size_t count);
@@ -67,19 +68,28 @@ public:
         requires std::is_const_v<T>
     BufferView(const BufferView<U, Rank>& other) : region_{other.lathe_region()} {}
 
-    /// Copies elements, as `copy_from` does.
+    /// Copies elements into a view that has just been made, such as `m.row(0)`.
     template <detail::CopiesTo<T, Rank> A>
         requires(!std::same_as<A, BufferView>)
-    BufferView& operator=(const A& other) {
-        return copy_from(other), *this;
+    BufferView& operator=(const A& other) && {
+        copy_from(other);
+        return *this;
     }
     // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
-    BufferView& operator=(const BufferView& other) && { return copy_from(other), *this; }
-    /// A container that moved its views this way would overwrite their elements.
+    BufferView& operator=(const BufferView& other) && {
+        copy_from(other);
+        return *this;
+    }
+    /// Whoever means to rebind a named view, as a container does, would overwrite its elements.
+    template <detail::CopiesTo<T, Rank> A>
+        requires(!std::same_as<A, BufferView>)
+    BufferView& operator=(const A&) & {
+        refuse_assignment();
+        return *this;
+    }
     // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
     BufferView& operator=(const BufferView&) & {
-        static_assert(sizeof(T) == 0, "lathe: '=' on a named view could mean two things; to copy elements, "
-                                      "write view.copy_from(other)");
+        refuse_assignment();
         return *this;
     }
     template <ScalarElement V>
@@ -101,9 +111,14 @@ public:
     [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(region_.size()); }
     [[nodiscard]] Index extent(int dimension) const { return detail::region::extent(region_, dimension); }
     [[nodiscard]] Device device() const { return detail::region::device(region_); }
-    /// The first element's address on the device. Nothing orders its uses; `Stream::use` does.
-    [[nodiscard]] T* native() { return static_cast<T*>(detail::region::address(region_)); }
-    [[nodiscard]] const T* native() const { return static_cast<const T*>(detail::region::address(region_)); }
+    /// The first element's address on the device, once the queued work that uses the elements has run.
+    /// `Stream::use` gives it with no wait.
+    [[nodiscard]] T* native() {
+        return static_cast<T*>(detail::region::native(region_, !std::is_const_v<T>));
+    }
+    [[nodiscard]] const T* native() const {
+        return static_cast<const T*>(detail::region::native(region_, false));
+    }
 
     /// From any device. The extents must be equal.
     template <detail::CopiesTo<T, Rank> A>
@@ -162,6 +177,12 @@ public:
 
 protected:
     detail::Region region_;
+
+private:
+    static void refuse_assignment() {
+        static_assert(sizeof(T) == 0, "lathe: '=' on a named view could mean two things; to copy elements, "
+                                      "write view.copy_from(other), and to rebind, swap or emplace it");
+    }
 };
 
 template <Element T, int Rank>
@@ -223,7 +244,8 @@ public:
     template <class A>
         requires(!std::derived_from<A, View>)
     Buffer& operator=(const A& other) {
-        return View::operator=(other), *this;
+        static_cast<View&&>(*this) = other;
+        return *this;
     }
     friend void swap(Buffer& a, Buffer& b) noexcept { std::swap(a.region_, b.region_); }
 

@@ -73,7 +73,8 @@ private:
 /// Every device: NVIDIA's, Intel's, the CPU, and then OpenCL's.
 LATHE_API std::vector<Device> devices();
 
-/// The one that LATHE_DEVICE names; without that an NVIDIA GPU, else an Intel GPU, else the CPU.
+/// The one that LATHE_DEVICE names; without that an NVIDIA GPU, else an Intel GPU, else the CPU. A GPU that
+/// is there and fails is a `DeviceError`.
 LATHE_API Device default_device();
 
 /// A back end that has no device here, or a device that cannot be opened.
@@ -87,7 +88,8 @@ LATHE_API std::vector<Unavailable> unavailable_devices();
 /// It gets each error that is left when a device closes or the process exits. It must not throw.
 using ErrorHandler = void (*)(const KernelError&);
 
-/// Gives the previous one. Null stands for the default, which writes to standard error.
+/// Gives the previous one. Null stands for the default, which writes to standard error, and makes the exit
+/// status a failure.
 LATHE_API ErrorHandler set_error_handler(ErrorHandler handler);
 
 } // namespace lathe

@@ -7,12 +7,16 @@ namespace lathe {
 
 namespace detail::region {
 
+enum class Wrapped : std::uint8_t { on_device, on_host, on_host_to_read };
+
 /// Zeroed.
 LATHE_API Region pinned(const Device& device, const TypeInfo& type, std::span<const Size> extents);
 LATHE_API Region wrap(const Device& device, const TypeInfo& type, std::span<const Size> extents,
-                      const void* address, bool on_host, std::shared_ptr<void> owner);
+                      const void* address, Wrapped memory, std::shared_ptr<void> owner);
 /// Waits for the work that the host's use of the elements must follow, and gives their address.
 LATHE_API void* await(const Region& region, bool writes);
+/// Notes that another library may use the memory, with work that outlasts the last view.
+LATHE_API Location lend(const Region& region);
 
 } // namespace detail::region
 
@@ -57,18 +61,20 @@ template <int Rank = 1, MaybeConstElement T>
 BufferView<T, Rank> wrap(const Device& device, T* address,
                          std::type_identity_t<detail::Extents<Rank>> extents,
                          std::shared_ptr<void> owner = {}) {
-    return BufferView<T, Rank>{detail::region::wrap(device,
-                                                    detail::ElementTraits<std::remove_const_t<T>>::info,
-                                                    extents.sizes, address, false, std::move(owner))};
+    return BufferView<T, Rank>{
+        detail::region::wrap(device, detail::ElementTraits<std::remove_const_t<T>>::info, extents.sizes,
+                             address, detail::region::Wrapped::on_device, std::move(owner))};
 }
 
 /// The same, for a contiguous range in the host's memory. Wait for the device before the host uses it again.
 template <class R>
     requires Element<detail::RangeElement<R>>
 auto wrap_host(const Device& device, R& range, std::shared_ptr<void> owner = {}) {
-    return BufferView<std::remove_pointer_t<decltype(std::data(range))>>{
-        detail::region::wrap(device, detail::ElementTraits<detail::RangeElement<R>>::info,
-                             std::array{Size{std::size(range)}}, std::data(range), true, std::move(owner))};
+    using T = std::remove_pointer_t<decltype(std::data(range))>;
+    using enum detail::region::Wrapped;
+    return BufferView<T>{detail::region::wrap(
+        device, detail::ElementTraits<detail::RangeElement<R>>::info, std::array{Size{std::size(range)}},
+        std::data(range), std::is_const_v<T> ? on_host_to_read : on_host, std::move(owner))};
 }
 
 } // namespace lathe

@@ -21,7 +21,7 @@ public:
 
     /// Whether the work before it has run. It never waits.
     [[nodiscard]] bool done() const;
-    /// Waits for that work alone, unless a check has failed, which it throws as a `KernelError`.
+    /// Waits for that work alone, and throws a `KernelError` if any of it failed or was skipped.
     void synchronize() const;
     /// By the device's clock. It waits for both events, which must be of one device.
     [[nodiscard]] double seconds_since(const Event& earlier) const;

@@ -38,7 +38,7 @@ public:
     }
     void free(DeviceAddress address, MemoryKind) noexcept override { std::free(pointer_to(address)); }
     bool reaches(DeviceAddress) override { return true; }
-    Mapping map_host(DeviceAddress address, std::size_t) override { return {address}; }
+    Mapping map_host(DeviceAddress address, std::size_t, bool) override { return {address}; }
 
     std::shared_ptr<Program> load(Code& code, const Signature&) override {
         if (code.native.empty()) code.native = std::move(code.bytes);

@@ -1,9 +1,8 @@
 // Loads libcuda.
 #include "drivers/cuda/cuda_api.hpp"
 
+#include "drivers/driver.hpp"
 #include "drivers/shared_library.hpp"
-
-#include <lathe/error.hpp>
 
 #include <fmt/format.h>
 
@@ -32,8 +31,11 @@ void Api::check(Result result, const char* call, const char* detail) const {
     const char* meaning = nullptr;
     cuGetErrorName(result, &name);
     cuGetErrorString(result, &meaning);
-    throw DeviceError(fmt::format("{} failed with {} ({}){}{}", call, name ? name : std::to_string(result),
-                                  meaning ? meaning : "unknown", *detail ? ": " : "", detail));
+    const std::string message =
+        fmt::format("{} failed with {} ({}){}{}", call, name ? name : std::to_string(result),
+                    meaning ? meaning : "unknown", *detail ? ": " : "", detail);
+    if (result == no_device || result == stub_library) throw NoDevice(message);
+    throw DeviceError(message);
 }
 
 } // namespace lathe::detail::cuda

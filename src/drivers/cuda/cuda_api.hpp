@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 // The same tags as in cuda.h, so that a test can compare the two.
 struct CUctx_st;
@@ -13,6 +14,7 @@ struct CUevent_st;
 struct CUgraph_st;
 struct CUgraphNode_st;
 struct CUgraphExec_st;
+struct CUuserObject_st;
 struct CUDA_KERNEL_NODE_PARAMS_v2_st;
 struct CUDA_MEMCPY3D_st;
 
@@ -26,6 +28,7 @@ using Pointer = unsigned long long;
     X(success, CUDA_SUCCESS, 0)                                                                              \
     X(invalid_value, CUDA_ERROR_INVALID_VALUE, 1)                                                            \
     X(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                                            \
+    X(stub_library, CUDA_ERROR_STUB_LIBRARY, 34)                                                             \
     X(no_device, CUDA_ERROR_NO_DEVICE, 100)                                                                  \
     X(not_ready, CUDA_ERROR_NOT_READY, 600)                                                                  \
     X(threads_per_multiprocessor, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                    \
@@ -34,6 +37,10 @@ using Pointer = unsigned long long;
     X(event_without_timing, CU_EVENT_DISABLE_TIMING, 2)                                                      \
     X(pinned_for_all, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP, 3)                               \
     X(registered_for_all, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP, 3)                     \
+    X(registered_to_read, CU_MEMHOSTREGISTER_READ_ONLY, 8)                                                   \
+    X(pointer_memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                              \
+    X(pointer_is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                \
+    X(host_memory, CU_MEMORYTYPE_HOST, 1)                                                                    \
     X(pointer_on_device, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                                             \
     X(unified_memory, CU_MEMORYTYPE_UNIFIED, 4)                                                              \
     X(max_threads_per_block, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                   \
@@ -53,7 +60,11 @@ using Pointer = unsigned long long;
     X(jit_error_log, CU_JIT_ERROR_LOG_BUFFER, 5)                                                             \
     X(jit_error_log_size, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                             \
     X(jit_line_info, CU_JIT_GENERATE_LINE_INFO, 13)                                                          \
-    X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                                        \
+    X(stream_blocking, CU_STREAM_DEFAULT, 0)                                                                 \
+    X(not_capturing, CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                       \
+    X(capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                    \
+    X(no_destructor_sync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1)                                              \
+    X(move_to_graph, CU_GRAPH_USER_OBJECT_MOVE, 1)                                                           \
     X(launch_buffer_pointer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                                       \
     X(launch_buffer_size, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
 
@@ -72,6 +83,9 @@ using Pointer = unsigned long long;
     X(cuDevicePrimaryCtxRelease_v2, (int))                                                                   \
     X(cuCtxPushCurrent_v2, (CUctx_st*))                                                                      \
     X(cuCtxPopCurrent_v2, (CUctx_st**))                                                                      \
+    X(cuCtxSynchronize, ())                                                                                  \
+    X(cuThreadExchangeStreamCaptureMode, (int*))                                                             \
+    X(cuStreamGetCaptureInfo, (CUstream_st*, int*, std::uint64_t*))                                          \
     X(cuStreamCreate, (CUstream_st**, unsigned))                                                             \
     X(cuStreamDestroy_v2, (CUstream_st*))                                                                    \
     X(cuStreamSynchronize, (CUstream_st*))                                                                   \
@@ -106,8 +120,12 @@ using Pointer = unsigned long long;
     X(cuLaunchKernel, (CUfunc_st*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,     \
                        CUstream_st*, void**, void**))
 
-/// Null in older drivers: the last needs CUDA 12.4, and the others 12.0.
+/// Null in older drivers: the first three need CUDA 11.3, the last 12.4, and the others 12.0.
 #define LATHE_CUDA_OPTIONAL_FUNCTIONS(X)                                                                     \
+    X(cuStreamGetCaptureInfo_v2,                                                                             \
+      (CUstream_st*, int*, std::uint64_t*, CUgraph_st**, CUgraphNode_st* const**, std::size_t*))             \
+    X(cuUserObjectCreate, (CUuserObject_st**, void*, void (*)(void*), unsigned, unsigned))                   \
+    X(cuGraphRetainUserObject, (CUgraph_st*, CUuserObject_st*, unsigned, unsigned))                          \
     X(cuGraphAddKernelNode_v2, (CUgraphNode_st**, CUgraph_st*, CUgraphNode_st* const*, std::size_t,          \
                                 const CUDA_KERNEL_NODE_PARAMS_v2_st*))                                       \
     X(cuGraphExecKernelNodeSetParams_v2,                                                                     \

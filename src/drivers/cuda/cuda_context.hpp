@@ -25,11 +25,27 @@ private:
     const Api& api_ = Api::get();
 };
 
+/// The same, for a call that allocates, frees or waits. While the application captures any stream, CUDA
+/// refuses those and breaks the capture, unless the thread says that they have nothing to do with it.
+class BesideCaptures {
+public:
+    explicit BesideCaptures(CUctx_st* context) : current_{context} {
+        Api::get().cuThreadExchangeStreamCaptureMode(&mode_);
+    }
+    ~BesideCaptures() { Api::get().cuThreadExchangeStreamCaptureMode(&mode_); }
+    BesideCaptures(const BesideCaptures&) = delete;
+    BesideCaptures& operator=(const BesideCaptures&) = delete;
+
+private:
+    Current current_;
+    int mode_ = capture_relaxed;
+};
+
 /// For a destructor, which may run after the driver has shut down, and has no one to tell.
 template <std::invocable<const Api&> Release>
 void release_in(CUctx_st* context, Release release) noexcept {
     try {
-        const Current current(context);
+        const BesideCaptures current(context);
         release(Api::get());
     } catch (const std::exception&) { // NOLINT(bugprone-empty-catch)
     }
@@ -72,6 +88,11 @@ struct CudaProgram final : Program {
     int threads_per_unit = 0;
     std::size_t argument_bytes = 0;
 };
+
+/// Whether the current context's kernels can use the address.
+bool is_reached(DeviceAddress address);
+/// Registers the host's memory, unless it is registered already.
+Mapping map_host_memory(CUctx_st* context, DeviceAddress address, std::size_t bytes, bool writable);
 
 std::unique_ptr<Queue> make_queue(CUctx_st* context, std::optional<void*> adopted);
 

@@ -6,8 +6,6 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 namespace lathe::detail {
 namespace cuda {
 namespace {
@@ -55,7 +53,7 @@ public:
     [[nodiscard]] NativeDevice native() const override { return {.context = context_, .ordinal = device_}; }
 
     DeviceAddress allocate(std::size_t bytes, MemoryKind kind) override {
-        const Current current(context_);
+        const BesideCaptures current(context_);
         Pointer address = 0;
         void* host = nullptr;
         const bool pinned = kind == MemoryKind::pinned;
@@ -66,6 +64,7 @@ public:
         return pinned ? address_of(host) : address;
     }
 
+    /// Each of these calls waits for all the work on the device.
     void free(DeviceAddress address, MemoryKind kind) noexcept override {
         release_in(context_, [&](const Api& api) {
             kind == MemoryKind::pinned ? api.cuMemFreeHost(pointer_to(address)) : api.cuMemFree_v2(address);
@@ -74,35 +73,29 @@ public:
 
     bool reaches(DeviceAddress address) override {
         const Current current(context_);
-        Pointer mapped = 0;
-        const Result result = api_.cuPointerGetAttribute(&mapped, pointer_on_device, address);
-        if (result != invalid_value) api_.check(result, "cuPointerGetAttribute");
-        return result == success;
+        return is_reached(address);
     }
 
-    Mapping map_host(DeviceAddress address, std::size_t bytes) override {
-        // Memory can be registered only once, and an earlier view of it must not take the mapping with it.
-        std::erase_if(registered_, [](const auto& entry) { return entry.second.expired(); });
-        std::shared_ptr<InContext<void*>> registration;
-        if (const auto next = registered_.lower_bound({address + bytes, 0}); next != registered_.begin()) {
-            const auto& [range, earlier] = *std::prev(next);
-            if (range.first <= address && address + bytes <= range.second)
-                registration = earlier.lock();
-            else if (address < range.second)
-                throw DeviceError("CUDA cannot wrap host memory of which only part is wrapped already; wrap "
-                                  "the whole first, and take subspans of it");
-        }
-        if (!reaches(address) || !reaches(address + bytes - 1)) {
-            const Current current(context_);
-            LATHE_CUDA(cuMemHostRegister_v2, pointer_to(address), bytes, registered_for_all);
-            registration = std::make_shared<InContext<void*>>(context_, api_.cuMemHostUnregister);
-            registration->handle = pointer_to(address);
-            registered_[{address, address + bytes}] = registration;
-        }
+    Location location_of(DeviceAddress address) override {
         const Current current(context_);
-        Pointer mapped = 0;
-        LATHE_CUDA(cuPointerGetAttribute, &mapped, pointer_on_device, address);
-        return {mapped, registration};
+        unsigned is_managed = 0;
+        unsigned type = 0;
+        LATHE_CUDA(cuPointerGetAttribute, &is_managed, pointer_is_managed, address);
+        LATHE_CUDA(cuPointerGetAttribute, &type, pointer_memory_type, address);
+        if (is_managed) return Location::managed;
+        return type == host_memory ? Location::host : Location::device;
+    }
+
+    Mapping map_host(DeviceAddress address, std::size_t bytes, bool writable) override {
+        return map_host_memory(context_, address, bytes, writable);
+    }
+
+    [[nodiscard]] bool is_thread_safe() const override { return true; }
+
+    void wait_for_context(DriverLock& lock) override {
+        const Unlocked unlocked(lock);
+        const BesideCaptures current(context_);
+        api_.check(api_.cuCtxSynchronize(), "cuCtxSynchronize");
     }
 
     std::unique_ptr<Queue> make_queue(std::optional<void*> adopted) override {
@@ -114,7 +107,7 @@ public:
     }
 
     std::shared_ptr<Program> load(Code& code, const Signature& signature) override {
-        const Current current(context_);
+        const BesideCaptures current(context_);
         auto program = std::make_shared<CudaProgram>(context_);
         if (code.native.empty()) code.native = std::move(code.bytes);
         load_ptx(program->module.handle, code.native);
@@ -162,7 +155,12 @@ private:
         maps_host_memory_ = true;
         threads_per_unit_ = attribute(threads_per_multiprocessor);
         limits_ = {{count(max_grid_x), count(max_grid_y), count(max_grid_z)}, 256, true};
-        generator_ = nvptx_generator(10 * attribute(capability_major) + attribute(capability_minor), version);
+        const int capability = 10 * attribute(capability_major) + attribute(capability_minor);
+        try {
+            generator_ = nvptx_generator(capability, version);
+        } catch (const DeviceError& too_old) {
+            throw NoDevice(too_old.what());
+        }
     }
 
     const Api& api_ = Api::get();
@@ -170,7 +168,6 @@ private:
     CUctx_st* context_;
     bool retains_;
     int threads_per_unit_ = 0;
-    std::map<std::pair<DeviceAddress, DeviceAddress>, std::weak_ptr<InContext<void*>>> registered_;
 };
 
 int count_devices() {

@@ -21,7 +21,7 @@ void with_kernel_node(const Command& command, Use use) {
 class CudaGraph final : public Recording {
 public:
     CudaGraph(CUctx_st* context, std::span<const Command> commands) : context_{context} {
-        const Current current(context_);
+        const BesideCaptures current(context_);
         LATHE_CUDA(cuGraphCreate, &graph_.handle, 0);
         for (const Command& command : commands) nodes_.push_back(add(command));
         LATHE_CUDA(cuGraphInstantiateWithFlags, &ready_.handle, graph_.handle, 0);

@@ -55,7 +55,6 @@ namespace lathe::detail::level_zero {
     X(zeKernelCreate)                                                                                        \
     X(zeKernelDestroy)                                                                                       \
     X(zeKernelGetProperties)                                                                                 \
-    X(zeKernelSetIndirectAccess)                                                                             \
     X(zeKernelSetGroupSize)                                                                                  \
     X(zeKernelSetArgumentValue)
 

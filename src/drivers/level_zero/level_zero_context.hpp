@@ -54,8 +54,6 @@ struct LevelZeroProgram final : Program {
     Held<ze_module_handle_t> module{Api::get().zeModuleDestroy};
     Held<ze_kernel_handle_t> kernel{Api::get().zeKernelDestroy};
     ArgumentTable arguments;
-    bool reports =
-        false; ///< If not, its status block is null, which Intel's driver takes only as no value at all.
     Index largest_group = 0;
 };
 

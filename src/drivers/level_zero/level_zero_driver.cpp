@@ -31,6 +31,13 @@ std::string native_binary(ze_module_handle_t module) {
                : "";
 }
 
+/// The driver takes a null pointer only as a missing value.
+bool is_null(const ArgumentInfo& info, const std::byte* packed) {
+    return info.address_space == AddressSpace::global &&
+           std::ranges::all_of(std::span(packed + info.offset, info.size),
+                               [](std::byte b) { return b == std::byte{}; });
+}
+
 class LevelZeroDriver final : public Driver {
 public:
     LevelZeroDriver(int ordinal, void* adopted) : context_{ordinal, adopted} {
@@ -76,7 +83,7 @@ public:
         return properties.type != ZE_MEMORY_TYPE_UNKNOWN;
     }
 
-    Mapping map_host(DeviceAddress address, std::size_t bytes) override {
+    Mapping map_host(DeviceAddress address, std::size_t bytes, bool) override {
         if (reaches(address) && reaches(address + bytes - 1)) return {address};
         throw DeviceError(info_.id +
                           " reaches only the host memory that Level Zero has allocated; use a PinnedBuffer");
@@ -110,10 +117,6 @@ public:
         const ze_kernel_desc_t kernel{.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC,
                                       .pKernelName = code.entry.c_str()};
         LATHE_ZE(zeKernelCreate, program->module.handle, &kernel, &program->kernel.handle);
-        // The flag that it may raise is none of its arguments, so the driver would not make that resident.
-        program->reports = code.traits.reports;
-        if (program->reports)
-            LATHE_ZE(zeKernelSetIndirectAccess, program->kernel.handle, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST);
         if (compiles) code.native = native_binary(program->module.handle);
         program->arguments = code.arguments;
         program->largest_group = info_.max_group_size;
@@ -145,7 +148,10 @@ private:
     std::once_flag copies_prepared_;
 };
 
-int count_devices() { return static_cast<int>(find_gpus().size()); }
+/// The loader gives one error for a GPU that is absent and for one that fails.
+int count_devices() try { return static_cast<int>(find_gpus().size()); } catch (const DeviceError& error) {
+    throw NoDevice(error.what());
+}
 
 } // namespace
 
@@ -165,7 +171,7 @@ void LevelZeroProgram::append_to(ze_command_list_handle_t list, const Dispatch& 
                      std::max<std::size_t>(dispatch.shared_block_bytes, 1), nullptr);
         else
             LATHE_ZE(zeKernelSetArgumentValue, kernel.handle, index++, info.size,
-                     slot.role == Slot::Role::status && !reports ? nullptr : packed + info.offset);
+                     is_null(info, packed) ? nullptr : packed + info.offset);
     }
     const ze_group_count_t groups{dispatch.groups[0], dispatch.groups[1], dispatch.groups[2]};
     LATHE_ZE(zeCommandListAppendLaunchKernel, list, kernel.handle, &groups, nullptr, 0, nullptr);

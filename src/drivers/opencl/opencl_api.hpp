@@ -34,7 +34,6 @@ namespace lathe::detail::opencl {
     X(clReleaseKernel)                                                                                       \
     X(clSetKernelArg)                                                                                        \
     X(clSetKernelArgSVMPointer)                                                                              \
-    X(clSetKernelExecInfo)                                                                                   \
     X(clEnqueueNDRangeKernel)                                                                                \
     X(clEnqueueMarkerWithWaitList)                                                                           \
     X(clEnqueueBarrierWithWaitList)                                                                          \

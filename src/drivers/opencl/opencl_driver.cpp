@@ -38,7 +38,7 @@ public:
 
     bool reaches(DeviceAddress) override { return true; }
 
-    Mapping map_host(DeviceAddress address, std::size_t) override {
+    Mapping map_host(DeviceAddress address, std::size_t, bool) override {
         require_sharing(CL_DEVICE_SVM_FINE_GRAIN_SYSTEM, "wrap_host needs; use a PinnedBuffer");
         return {address};
     }

@@ -75,9 +75,6 @@ public:
         cl_kernel kernel = code.kernel.handle;
         for (cl_uint index = 0; const auto& [slot, info, base_type] : code.arguments.rows) {
             const std::byte* value = arguments + info.offset;
-            if (slot.role == Slot::Role::status && flag_)
-                LATHE_CL(clSetKernelExecInfo, kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof flag_,
-                         static_cast<void*>(&flag_));
             if (info.address_space == AddressSpace::global) {
                 DeviceAddress address = 0;
                 std::memcpy(&address, value, info.size);
@@ -96,8 +93,6 @@ public:
         LATHE_CL(clEnqueueNDRangeKernel, queue_, kernel, 3, nullptr, global, local, 0, nullptr, nullptr);
         LATHE_CL(clFlush, queue_);
     }
-
-    void expose(DeviceAddress flag) override { flag_ = pointer_to(flag); }
 
     std::shared_ptr<Marker> mark(bool) override {
         auto marker = std::make_shared<OpenClMarker>();
@@ -128,7 +123,6 @@ public:
 private:
     Owned<cl_command_queue, cl_int> owned_{Api::get().clReleaseCommandQueue};
     cl_command_queue queue_ = nullptr;
-    void* flag_ = nullptr;
 };
 
 } // namespace

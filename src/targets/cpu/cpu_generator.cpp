@@ -66,7 +66,7 @@ public:
         const std::shared_ptr<const WatchedKernel> watched =
             variant.sanitized ? instrument(entry, subgroup) : nullptr;
         simplify(entry, machine.get(), Unrolling::small);
-        const bool reports = may_report(entry);
+        const bool can_fail = may_report(entry);
         expand_saturating_casts(*entry.function);
         expand_high_products(*entry.function);
         build_group_loop(entry, Chunks(entry, subgroup), host_);
@@ -91,7 +91,7 @@ public:
         code.needs = host_.present_features();
         code.level = static_cast<int>(code.needs.size());
         code.watched = watched;
-        code.traits.reports = reports;
+        code.traits.can_fail = can_fail;
         code.checks = std::move(entry.checks);
         return code;
     }

@@ -42,8 +42,7 @@ void FaultExit::build_record() {
         fault.work_item[d] =
             b.CreateAdd(first, b.CreateZExt(chunks_.local_id(b, chunk, lane, d), b.getInt64Ty()));
     }
-    Value* status = entry_.argument({Slot::Role::status});
-    record_fault(b, entry_, claim_status(b, status), fault);
+    record_fault(b, entry_, claim(b, fault_word(b, entry_)), fault);
     b.CreateRet(b.getFalse());
 }
 
@@ -86,8 +85,7 @@ void FaultExit::require_linear(Value* ok, Value* site, Value* lanes, Value* base
 void FaultExit::poll() {
     llvm::BasicBlock* give_up = builder_.new_block("give_up");
     llvm::ReturnInst::Create(builder_.getContext(), builder_.getFalse(), give_up);
-    builder_.leave_unless(builder_.CreateNot(fault_recorded(builder_, entry_.argument({Slot::Role::status}))),
-                          give_up);
+    builder_.leave_unless(builder_.CreateNot(fault_recorded(builder_, entry_)), give_up);
 }
 
 } // namespace lathe::detail

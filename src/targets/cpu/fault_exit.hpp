@@ -9,7 +9,7 @@ namespace lathe::detail {
 /// Whether a simplified kernel may use the status block. A barrier reports if only part of its group reaches
 /// it.
 inline bool may_report(const Entry& entry) {
-    return !entry.checks.empty() || entry.kernel.signature.features.barriers || entry.uses_status();
+    return !entry.checks.empty() || entry.kernel.signature.features.barriers;
 }
 
 /// All checks share the code that records a fault. It returns false from the function, which ends the group.

@@ -1,6 +1,7 @@
 // Builds the loop over groups, and lays out its scratch memory.
 #include "targets/cpu/group_loop.hpp"
 
+#include "compile/gate.hpp"
 #include "compile/passes.hpp"
 #include "targets/cpu/barriers.hpp"
 #include "targets/cpu/cpu_target.hpp"
@@ -229,6 +230,11 @@ private:
         for (const auto& [row, parameter] : llvm::zip(entry_.arguments.rows, loop_->args())) {
             Value* at = b_.CreateInBoundsPtrAdd(function->getArg(0), b_.getInt64(row.info.offset));
             arguments.push_back(parameter.getType() == pointer ? at : b_.CreateLoad(parameter.getType(), at));
+        }
+        if (entry_.variant.gated) {
+            const auto given = [&](Slot::Role role) { return arguments[entry_.arguments.row_of({role})]; };
+            pass_gate(b_, {given(Slot::Role::ledger), given(Slot::Role::board), given(Slot::Role::gate)},
+                      b_.getFalse());
         }
         arguments.append({function->getArg(1), function->getArg(3), function->getArg(4)});
         for (const auto& [area, offset] : llvm::zip(areas_, area_offsets()))

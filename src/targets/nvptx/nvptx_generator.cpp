@@ -1,6 +1,7 @@
 // The NVIDIA target's pipeline.
 #include "compile/chain_addresses.hpp"
 #include "compile/coarsen.hpp"
+#include "compile/gate.hpp"
 #include "compile/machine.hpp"
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
@@ -72,6 +73,10 @@ void lower(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level) {
         run_passes(*entry.module, &machine,
                    "nvvm-reflect,function(simplifycfg),always-inline,cgscc(inline),globaldce,function("
                    "sroa<modify-cfg>,early-cse,simplifycfg)");
+}
+
+void finish(Entry& entry, llvm::TargetMachine& machine) {
+    add_gate(entry);
     forbid_unrolling(*entry.function);
     nvptx::mark_kernel(entry);
     run_passes(*entry.module, &machine, "function(dce),strip-dead-prototypes");
@@ -103,10 +108,11 @@ public:
             run_passes(*entry.module, machine.get(),
                        "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)");
         lower(entry, *machine, level_);
+        const bool can_fail = entry.can_fail();
+        finish(entry, *machine);
         verify(*entry.module, "lowering for NVIDIA");
-        const CodeTraits traits{.reports = entry.uses_status(),
-                                .items_per_thread = thread.items,
-                                .dimension_of_items = thread.dimension};
+        const CodeTraits traits{
+            .can_fail = can_fail, .items_per_thread = thread.items, .dimension_of_items = thread.dimension};
         Code code{entry_name(kernel.signature),
                   {},
                   keep_llvm_ir ? to_text(*entry.module) : "",

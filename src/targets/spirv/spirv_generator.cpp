@@ -1,5 +1,6 @@
 // The SPIR-V target's pipeline.
 #include "compile/chain_addresses.hpp"
+#include "compile/gate.hpp"
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
 #include "compile/regions.hpp"
@@ -68,6 +69,8 @@ public:
         });
         if (uses_dpas) needs.push_back(fmt::format("matrix units of {}", subgroup));
         spirv::lower_failures(entry);
+        const bool can_fail = entry.can_fail();
+        add_gate(entry);
         if (device_.is_pocl) spirv::steer_pocl(entry);
         spirv::lower_atomics(entry);
         spirv::lower_builtins(entry, flat);
@@ -78,9 +81,8 @@ public:
         if (!device_.takes_no_wrap) spirv::drop_wrapping_flags(entry);
         verify(*entry.module, "lowering for SPIR-V");
         spirv::require_legal(entry);
-        const CodeTraits traits{.flat_groups = flat,
-                                .reports = entry.uses_status(),
-                                .short_addresses = variant.small_allocations};
+        const CodeTraits traits{
+            .flat_groups = flat, .can_fail = can_fail, .short_addresses = variant.small_allocations};
         return {entry_name(kernel.signature),
                 spirv::translate(to_bitcode(*entry.module)),
                 keep_llvm_ir ? to_text(*entry.module) : "",

@@ -1,6 +1,8 @@
 // The stand-in's device, contexts and memory.
 #include "simulators/cuda/context.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -43,6 +45,10 @@ const char* name_of(CUresult error) {
         LATHE_NAME(HOST_MEMORY_ALREADY_REGISTERED)
         LATHE_NAME(ILLEGAL_ADDRESS)
         LATHE_NAME(LAUNCH_OUT_OF_RESOURCES)
+        LATHE_NAME(STREAM_CAPTURE_UNSUPPORTED)
+        LATHE_NAME(STREAM_CAPTURE_INVALIDATED)
+        LATHE_NAME(STREAM_CAPTURE_ISOLATION)
+        LATHE_NAME(STREAM_CAPTURE_IMPLICIT)
         LATHE_NAME(UNKNOWN)
 #undef LATHE_NAME
     default: return nullptr;
@@ -74,7 +80,25 @@ void map(void* pointer, std::size_t bytes) {
     primary().memory.mapped[start] = start + bytes;
 }
 
+/// The kernel refuses to read into memory that the process may not write.
+bool is_writable(void* pointer) {
+    int ends[2];
+    if (pipe(ends) != 0 || write(ends[1], pointer, 1) != 1) stop("cannot try the memory");
+    const bool has_read = read(ends[0], pointer, 1) == 1;
+    close(ends[0]);
+    close(ends[1]);
+    return has_read;
+}
+
+void* allocate_on_host(std::size_t bytes) {
+    require(bytes <= memory_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+    void* pointer = std::memset(std::aligned_alloc(256, (bytes + 255) / 256 * 256), 0xCD, bytes);
+    map(pointer, bytes);
+    return pointer;
+}
+
 void unmap(void* pointer) {
+    finish_all_work();
     require(primary().memory.mapped.erase(reinterpret_cast<std::uint64_t>(pointer)) == 1);
 }
 
@@ -122,28 +146,62 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
-    LATHE_SIM_CALL(context, require(bytes > 0),
+    LATHE_SIM_CALL(no_capture, require(bytes > 0),
                    require(bytes <= memory_bytes - primary().memory.used(), CUDA_ERROR_OUT_OF_MEMORY),
                    *address = primary().memory.allocate(bytes));
 }
 
-CUresult cuMemFree(CUdeviceptr address) { LATHE_SIM_CALL(context, primary().memory.free(address)); }
-
-CUresult cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned) {
-    LATHE_SIM_CALL(context, {
-        require(bytes <= memory_bytes, CUDA_ERROR_OUT_OF_MEMORY);
-        map(*pointer = std::memset(std::aligned_alloc(256, (bytes + 255) / 256 * 256), 0xCD, bytes), bytes);
+CUresult cuMemAllocManaged(CUdeviceptr* address, std::size_t bytes, unsigned) {
+    LATHE_SIM_CALL(no_capture, {
+        *address = reinterpret_cast<CUdeviceptr>(allocate_on_host(bytes));
+        primary().managed.insert(*address);
     });
 }
-CUresult cuMemFreeHost(void* pointer) { LATHE_SIM_CALL(context, unmap(pointer), std::free(pointer)); }
-CUresult cuMemHostRegister(void* pointer, std::size_t bytes, unsigned) {
-    LATHE_SIM_CALL(context, map(pointer, bytes));
+
+CUresult cuMemFree(CUdeviceptr address) {
+    LATHE_SIM_CALL(no_capture, {
+        finish_all_work();
+        if (!primary().managed.erase(address)) return primary().memory.free(address);
+        unmap(reinterpret_cast<void*>(address));
+        std::free(reinterpret_cast<void*>(address));
+    });
 }
-CUresult cuMemHostUnregister(void* pointer) { LATHE_SIM_CALL(context, unmap(pointer)); }
+
+CUresult cuMemGetInfo(std::size_t* left, std::size_t* total) {
+    LATHE_SIM_CALL(context, {
+        *total = memory_bytes;
+        *left = memory_bytes - primary().memory.used();
+    });
+}
+
+CUresult cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned) {
+    LATHE_SIM_CALL(no_capture, *pointer = allocate_on_host(bytes));
+}
+CUresult cuMemFreeHost(void* pointer) { LATHE_SIM_CALL(no_capture, unmap(pointer), std::free(pointer)); }
+CUresult cuMemHostRegister(void* pointer, std::size_t bytes, unsigned flags) {
+    LATHE_SIM_CALL(no_capture, {
+        require((flags & CU_MEMHOSTREGISTER_READ_ONLY) ? setting("LATHE_SIM_READ_ONLY", 1) != 0
+                                                       : is_writable(pointer));
+        map(pointer, bytes);
+    });
+}
+CUresult cuMemHostUnregister(void* pointer) { LATHE_SIM_CALL(no_capture, unmap(pointer)); }
+
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
     LATHE_SIM_CALL(context, {
-        require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
-        require(address >= Memory::first_window || primary().memory.is_mapped(address, 1));
-        *static_cast<CUdeviceptr*>(value) = address;
+        const bool is_on_host = address < Memory::first_window;
+        require(!is_on_host || primary().memory.is_mapped(address, 1));
+        const bool is_managed =
+            is_on_host &&
+            primary().managed.contains(std::prev(primary().memory.mapped.upper_bound(address))->first);
+        if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
+            *static_cast<CUdeviceptr*>(value) = address;
+        else if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+            *static_cast<unsigned*>(value) = is_managed;
+        else if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *static_cast<unsigned*>(value) =
+                is_on_host && !is_managed ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        else
+            stop("unknown attribute " + std::to_string(attribute));
     });
 }

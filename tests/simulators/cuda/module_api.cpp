@@ -123,11 +123,11 @@ std::function<void()> lathe::simulator::launch(CUfunction function, std::array<u
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options,
                             void** values) {
-    LATHE_SIM_CALL(context, *module = load(static_cast<const char*>(image), {options, count}, values));
+    LATHE_SIM_CALL(no_capture, *module = load(static_cast<const char*>(image), {options, count}, values));
 }
 
 // A module's handle is never reused, so a stale one is always noticed.
-CUresult cuModuleUnload(CUmodule module) { LATHE_SIM_CALL(context, unload(module)); }
+CUresult cuModuleUnload(CUmodule module) { LATHE_SIM_CALL(no_capture, unload(module)); }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
     LATHE_SIM_CALL(context, *function = find_kernel(module, name));

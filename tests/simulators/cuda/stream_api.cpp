@@ -1,4 +1,4 @@
-// The stand-in's streams, events, copies and graphs.
+// The stand-in's streams, events and copies.
 #include "simulators/cuda/context.hpp"
 
 #include <chrono>
@@ -12,19 +12,9 @@ using namespace lathe::simulator;
 struct CUevent_st {
     bool timed;
     CUstream stream = nullptr;
+    cuuint64_t capture_id = 0; ///< Of the capture that it was recorded in.
     std::size_t position = 0;
     std::shared_ptr<std::chrono::steady_clock::time_point> time;
-};
-
-struct CUgraphNode_st {
-    CUgraphNode after;
-    std::function<void()> work;
-};
-struct CUgraph_st {
-    std::list<CUgraphNode_st> nodes;
-};
-struct CUgraphExec_st {
-    std::vector<std::pair<CUgraphNode, std::function<void()>>> steps;
 };
 
 namespace {
@@ -44,52 +34,82 @@ void run_until(CUstream stream, std::size_t position) {
     }
 }
 
-void synchronize(CUstream stream) { run_until(stream, stream->end()); }
+void synchronize(CUstream stream) {
+    break_capture(*stream);
+    run_until(stream, stream->end());
+}
+
+void follow(CUstream stream, CUstream other) {
+    if (!other->work.empty())
+        stream->work.emplace_back([other, end = other->end()] { run_until(other, end); });
+}
+
+/// The null stream waits for every blocking stream, and each of those for it.
+void join_null_stream(CUstream stream) {
+    CUctx_st& context = primary();
+    if (stream->is_blocking) follow(stream, &context.legacy_stream);
+    if (stream != &context.legacy_stream) return;
+    for (CUstream_st& other : context.streams) {
+        if (!other.is_blocking) continue;
+        break_capture(other, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+        follow(stream, &other);
+    }
+}
+
+bool is_on_host(CUdeviceptr address) { return address < Memory::first_window; }
 
 bool is_reached(CUevent event) { return !event->stream || event->stream->done >= event->position; }
 
+} // namespace
+
+CUstream lathe::simulator::valid(CUstream stream) {
+    thread_local CUstream own = nullptr;
+    if (!stream || stream == CU_STREAM_LEGACY) stream = &primary().legacy_stream;
+    if (stream == CU_STREAM_PER_THREAD) {
+        if (!own) own = &primary().streams.emplace_back(CUstream_st{&primary(), true});
+        stream = own;
+    }
+    require(stream->context == current[depth - 1], CUDA_ERROR_INVALID_HANDLE);
+    return stream;
+}
+
+void lathe::simulator::enqueue(CUstream handle, std::function<void()> work) {
+    CUstream stream = valid(handle);
+    if (stream->capture) {
+        require(!stream->capture_is_broken, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+        std::list<CUgraphNode_st>& nodes = stream->capture->nodes;
+        nodes.push_back({nodes.empty() ? nullptr : &nodes.back(), std::move(work)});
+        return;
+    }
+    join_null_stream(stream);
+    stream->work.push_back(std::move(work));
+}
+
+void lathe::simulator::finish_all_work() {
+    for (CUstream_st& stream : primary().streams) run_until(&stream, stream.end());
+    run_until(&primary().legacy_stream, primary().legacy_stream.end());
+}
+
 /// The host's memory is treated as if it were pinned: it is read or written only when the copy runs.
-std::function<void()> copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
+std::function<void()> lathe::simulator::copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
     require(to + bytes <= from || from + bytes <= to);
-    for (const CUdeviceptr address : {to, from})
-        if (address < Memory::first_window && !primary().memory.is_mapped(address, bytes))
-            note_call("pageable");
+    for (const CUdeviceptr address : {to, from}) {
+        if (!is_on_host(address) || primary().memory.is_mapped(address, bytes)) continue;
+        require(!primary().memory.is_mapped(address, 1));
+        note_call("pageable");
+    }
     const auto at = [bytes](CUdeviceptr address) {
-        return address < Memory::first_window ? reinterpret_cast<std::byte*>(address)
-                                              : primary().memory.at(address, bytes);
+        return is_on_host(address) ? reinterpret_cast<std::byte*>(address)
+                                   : primary().memory.at(address, bytes);
     };
     return [=] { std::memcpy(at(to), at(from), bytes); };
 }
 
-std::function<void()> kernel_node(const CUDA_KERNEL_NODE_PARAMS& node) {
-    return launch(node.func, {node.gridDimX, node.gridDimY, node.gridDimZ},
-                  {node.blockDimX, node.blockDimY, node.blockDimZ}, node.sharedMemBytes, node.kernelParams,
-                  node.extra);
-}
-
-CUgraphNode add_node(CUgraph graph, const CUgraphNode* after, std::size_t count, std::function<void()> work) {
-    if (count > 1) stop("a node with several dependencies");
-    return &graph->nodes.emplace_back(CUgraphNode_st{count ? *after : nullptr, std::move(work)});
-}
-
-/// Only dependencies order nodes, so those that are free run backwards.
-void order(CUgraph graph, CUgraphNode after, CUgraphExec into) {
-    for (auto node = graph->nodes.rbegin(); node != graph->nodes.rend(); ++node)
-        if (node->after == after) into->steps.emplace_back(&*node, node->work), order(graph, &*node, into);
-}
-
-template <class Object>
-    requires std::is_class_v<Object>
-Object* counted(Object* object) {
-    return ++primary().objects, object;
-}
-
-} // namespace
-
 // A stream's handle is never reused, so a stale one is always noticed, and its events stay valid.
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
     LATHE_SIM_CALL(context, require(flags <= 1),
-                   *stream = counted(&primary().streams.emplace_back(CUstream_st{current[depth - 1]})));
+                   *stream = counted(&primary().streams.emplace_back(
+                       CUstream_st{current[depth - 1], flags == CU_STREAM_DEFAULT})));
 }
 CUresult cuStreamSynchronize(CUstream stream) { LATHE_SIM_CALL(wait, synchronize(valid(stream))); }
 CUresult cuStreamDestroy(CUstream stream) {
@@ -101,7 +121,45 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes,
                    enqueue(stream, [=] { std::memset(primary().memory.at(to, bytes), value, bytes); }));
 }
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
-    LATHE_SIM_CALL(context, enqueue(stream, copy(to, from, bytes)));
+    LATHE_SIM_CALL(context, {
+        enqueue(stream, copy(to, from, bytes));
+        // A copy between two places on the host is made by the calling thread.
+        if (is_on_host(to) && is_on_host(from) && !valid(stream)->capture) synchronize(valid(stream));
+    });
+}
+
+// It returns once the bytes are staged, which is before they have reached the device.
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, std::size_t bytes) {
+    LATHE_SIM_CALL(no_capture, {
+        enqueue(nullptr, [] {});
+        synchronize(valid(nullptr));
+        const auto staged = std::make_shared<std::string>(static_cast<const char*>(from), bytes);
+        enqueue(nullptr,
+                [staged, work = copy(to, reinterpret_cast<CUdeviceptr>(staged->data()), bytes)] { work(); });
+    });
+}
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t bytes) {
+    LATHE_SIM_CALL(wait, {
+        enqueue(nullptr, copy(reinterpret_cast<CUdeviceptr>(to), from, bytes));
+        synchronize(valid(nullptr));
+    });
+}
+
+// It may block for as long as it likes, so other threads' calls are let in meanwhile.
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+    const auto work = [=] {
+        primary().mutex.unlock();
+        function(data);
+        primary().mutex.lock();
+    };
+    LATHE_SIM_CALL(context, enqueue(stream, work));
+}
+
+CUresult cuCtxSynchronize() {
+    LATHE_SIM_CALL(wait, {
+        for (CUstream_st& stream : primary().streams) break_capture(stream);
+        finish_all_work();
+    });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
@@ -113,6 +171,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
         event->time = std::make_shared<std::chrono::steady_clock::time_point>();
         enqueue(stream, [time = event->time] { *time = std::chrono::steady_clock::now(); });
         event->stream = valid(stream);
+        event->capture_id = event->stream->capture ? event->stream->capture_id : 0;
         event->position = event->stream->end();
     });
 }
@@ -121,7 +180,7 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 // The work runs just after the first question, so that polling ends.
 CUresult cuEventQuery(CUevent event) {
-    LATHE_SIM_CALL(context, if (!is_reached(event)) run_until(event->stream, event->position),
+    LATHE_SIM_CALL(no_capture, if (!is_reached(event)) run_until(event->stream, event->position),
                    require(false, CUDA_ERROR_NOT_READY));
 }
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
@@ -132,36 +191,10 @@ extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUeve
     });
 }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-    LATHE_SIM_CALL(context, require(flags == 0 && event->stream),
-                   enqueue(stream, [point = *event] { run_until(point.stream, point.position); }));
-}
-
-CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
-    LATHE_SIM_CALL(context, require(flags == 0), *graph = counted(new CUgraph_st));
-}
-CUresult cuGraphDestroy(CUgraph graph) { LATHE_SIM_CALL(context, delete graph, --primary().objects); }
-CUresult cuGraphAddKernelNode(CUgraphNode* added, CUgraph graph, const CUgraphNode* after, std::size_t count,
-                              const CUDA_KERNEL_NODE_PARAMS* node) {
-    LATHE_SIM_CALL(context, *added = add_node(graph, after, count, kernel_node(*node)));
-}
-CUresult cuGraphAddMemcpyNode(CUgraphNode* added, CUgraph graph, const CUgraphNode* after, std::size_t count,
-                              const CUDA_MEMCPY3D* node, CUcontext context) {
     LATHE_SIM_CALL(context, {
-        require(context == current[depth - 1] && node->Height == 1 && node->Depth == 1 &&
-                node->WidthInBytes <= INT32_MAX);
-        require(node->srcMemoryType == CU_MEMORYTYPE_UNIFIED && node->dstMemoryType == CU_MEMORYTYPE_UNIFIED);
-        *added = add_node(graph, after, count, copy(node->dstDevice, node->srcDevice, node->WidthInBytes));
+        require(flags == 0 && event->stream);
+        if (event->capture_id) stop("a capture of several streams");
+        break_capture(*valid(stream), CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+        enqueue(stream, [point = *event] { run_until(point.stream, point.position); });
     });
-}
-CUresult cuGraphInstantiate(CUgraphExec* ready, CUgraph graph, unsigned long long flags) {
-    LATHE_SIM_CALL(context, require(flags == 0), order(graph, nullptr, *ready = counted(new CUgraphExec_st)));
-}
-CUresult cuGraphExecDestroy(CUgraphExec ready) { LATHE_SIM_CALL(context, delete ready, --primary().objects); }
-CUresult cuGraphExecKernelNodeSetParams(CUgraphExec ready, CUgraphNode which,
-                                        const CUDA_KERNEL_NODE_PARAMS* node) {
-    LATHE_SIM_CALL(context,
-                   for (auto& [own, work] : ready->steps) if (own == which) work = kernel_node(*node));
-}
-CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
-    LATHE_SIM_CALL(context, for (const auto& [node, work] : ready->steps) enqueue(stream, work));
 }

@@ -1,0 +1,255 @@
+// Follows failures from launch to launch, by address, and throws each to those whom it concerns.
+//
+// The device skips work by itself, through the gates, long before the host looks. So the host only has to
+// learn what happened: when work has ended, its record says whether it failed or was skipped, and its sources
+// say why. From then on the host skips whatever else depends on the failure, until the thread has been told.
+#include "runtime/outcomes.hpp"
+
+#include <lathe/error.hpp>
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace lathe::detail {
+namespace {
+
+bool is_news(const Outcome& outcome) {
+    return llvm::any_of(outcome.failures, [&](const std::shared_ptr<Failure>& failure) {
+        return !failure->this_thread_knows(outcome.origin.sequence);
+    });
+}
+
+bool is_marked(const Outcome& outcome) {
+    return llvm::any_of(outcome.all_slots(),
+                        [](const Ledger::Slot& slot) { return slot.mark() != Mark::none; });
+}
+
+void sort_by_age(std::vector<Outcome*>& outcomes) {
+    std::ranges::sort(outcomes, {}, [](const Outcome* outcome) { return outcome->origin.sequence; });
+}
+
+std::string name_of(const Outcome& outcome) {
+    return outcome.kernel ? "'" + outcome.kernel->signature.name + "'" : "a graph";
+}
+
+void let_go(Outcome& outcome) {
+    if (Replayed* graph = outcome.graph.get(); graph && --graph->pending == 0) {
+        if (graph->is_spoiled || !graph->keeps_chain)
+            graph->chain.reset();
+        else
+            graph->chain->forget_watched();
+    }
+    outcome.kernel.reset();
+    outcome.own_slot.reset();
+    outcome.graph.reset();
+    outcome.sources.clear();
+    outcome.watched.clear();
+    outcome.list.clear();
+}
+
+} // namespace
+
+const Ledger::Slot* Outcome::slot() const {
+    if (graph) return &graph->chain->last(); // NOLINT(bugprone-unchecked-optional-access): it is pending
+    return own_slot ? &*own_slot : nullptr;
+}
+
+std::span<const Ledger::Slot> Outcome::all_slots() const {
+    if (graph) return graph->chain->slots(); // NOLINT(bugprone-unchecked-optional-access): it is pending
+    return own_slot ? std::span(&*own_slot, 1) : std::span<const Ledger::Slot>{};
+}
+
+Outcomes::Writers::const_iterator Outcomes::first_ending_after(DeviceAddress address) const {
+    const auto next = writers_.upper_bound(address);
+    return next != writers_.begin() && std::prev(next)->second.end > address ? std::prev(next) : next;
+}
+
+OutcomeList Outcomes::sources_of(std::span<const Access> accesses) const {
+    OutcomeList sources;
+    if (writers_.empty()) return sources;
+    for (const Access& access : accesses) {
+        if (access.replaces || access.begin == access.end) continue;
+        for (auto at = first_ending_after(access.begin); at != writers_.end() && at->first < access.end;
+             ++at) {
+            const std::shared_ptr<Outcome>& writer = at->second.writer;
+            if (writer->failures.empty() ? !writer->is_known : is_news(*writer)) sources.push_back(writer);
+        }
+    }
+    std::ranges::sort(sources);
+    sources.erase(llvm::unique(sources), sources.end());
+    return sources;
+}
+
+void Outcomes::split_at(DeviceAddress address) {
+    const auto at = first_ending_after(address);
+    if (at == writers_.end() || at->first >= address) return;
+    writers_.emplace(address, at->second);
+    writers_[at->first].end = address;
+}
+
+void Outcomes::assign(std::span<const Access> accesses, const std::shared_ptr<Outcome>& writer) {
+    for (const Access& access : accesses) {
+        if (!access.writes || access.begin == access.end) continue;
+        if (const auto same = writers_.find(access.begin);
+            writer && same != writers_.end() && same->second.end == access.end) {
+            same->second.writer = writer;
+            continue;
+        }
+        split_at(access.begin);
+        split_at(access.end);
+        writers_.erase(writers_.lower_bound(access.begin), writers_.lower_bound(access.end));
+        if (writer) writers_.emplace(access.begin, Written{access.end, writer});
+    }
+}
+
+void Outcomes::forget_known(const Access& access) {
+    for (auto at = first_ending_after(access.begin); at != writers_.end() && at->first < access.end;) {
+        const auto& failures = at->second.writer->failures;
+        const bool is_known =
+            !failures.empty() && llvm::all_of(failures, std::mem_fn(&Failure::someone_knows_all));
+        at = is_known ? writers_.erase(at) : std::next(at);
+    }
+}
+
+std::shared_ptr<Outcome> Outcomes::add(const Point& point, std::span<const Access> accesses,
+                                       const OutcomeList& sources) {
+    auto outcome = std::make_shared<Outcome>(ledger_, Origin{point, this_thread_number(), ++sequence_});
+    outcome->sources.assign(sources.begin(), sources.end());
+    assign(accesses, outcome);
+    if (pending_.size() <= point.stream) pending_.resize(point.stream + 1);
+    pending_[point.stream].push_back(outcome);
+    return outcome;
+}
+
+void Outcomes::keep_open(const std::shared_ptr<Failure>& failure) {
+    // A thread that has ended never hears of its own work, so only so many are kept for that.
+    constexpr std::ptrdiff_t most_known = 256;
+    if (llvm::is_contained(open_, failure)) return;
+    const auto is_known = std::mem_fn(&Failure::someone_knows_all);
+    if (llvm::count_if(open_, is_known) >= most_known) open_.erase(llvm::find_if(open_, is_known));
+    open_.push_back(failure);
+}
+
+void Outcomes::fail(Outcome& outcome, std::string problem) {
+    keep_open(outcome.failures.emplace_back(std::make_shared<Failure>(std::move(problem), outcome.origin)));
+}
+
+void Outcomes::fail_broadly(const Point& point, ThreadNumber thread, std::span<const Access> accesses,
+                            std::string problem) {
+    const auto outcome = std::make_shared<Outcome>(ledger_, Origin{point, thread, ++sequence_});
+    broad_.push_back(outcome);
+    outcome->is_known = true;
+    assign(accesses, outcome);
+    fail(*outcome, std::move(problem));
+}
+
+void Outcomes::inherit(Outcome& outcome) {
+    for (const std::shared_ptr<Outcome>& source : outcome.sources)
+        for (const std::shared_ptr<Failure>& failure : source->failures) {
+            if (llvm::is_contained(outcome.failures, failure)) continue;
+            outcome.failures.push_back(failure);
+            // Replays that share slots cannot be told apart, and the message speaks for them all.
+            const bool is_repeat = outcome.graph && outcome.graph->is_spoiled;
+            failure->add_skipped(outcome.origin, is_repeat ? "" : name_of(outcome));
+            keep_open(failure);
+        }
+    if (outcome.graph && !outcome.failures.empty()) outcome.graph->is_spoiled = true;
+}
+
+void Outcomes::explain(Outcome& marked) {
+    if (!marked.failures.empty()) return;
+    inherit(marked);
+    if (!marked.failures.empty()) return;
+    for (const Ledger::Slot& slot : marked.all_slots()) {
+        if (slot.mark() != Mark::failed) continue;
+        fail(marked, marked.graph ? describe_graph_fault(slot.record(), marked.graph->kernels)
+                                  : describe_fault(slot.record(), {&marked.kernel, 1}));
+        if (marked.graph) marked.graph->is_spoiled = true;
+    }
+}
+
+void Outcomes::pass_on_failures() {
+    std::vector<Outcome*> running;
+    for (const auto& of_stream : pending_)
+        for (const std::shared_ptr<Outcome>& outcome : of_stream)
+            if (!outcome->is_known) running.push_back(outcome.get());
+    sort_by_age(running);
+    for (Outcome* outcome : running) inherit(*outcome);
+}
+
+void Outcomes::judge(llvm::ArrayRef<std::shared_ptr<Outcome>> ended) {
+    std::vector<Outcome*> marked;
+    const auto read = [&](const std::shared_ptr<Outcome>& outcome) {
+        if (!std::exchange(outcome->is_known, true) && is_marked(*outcome)) marked.push_back(outcome.get());
+    };
+    llvm::for_each(ended, read);
+    if (marked.empty()) return;
+    // Their sources have ended too, whichever stream they are on.
+    for (std::size_t i = 0; i < marked.size(); ++i) // NOLINT(modernize-loop-convert): it grows
+        llvm::for_each(marked[i]->sources, read);
+    sort_by_age(marked);
+    for (Outcome* outcome : marked) explain(*outcome);
+    pass_on_failures();
+}
+
+llvm::ArrayRef<std::shared_ptr<Outcome>> Outcomes::pending_on(std::size_t stream) const {
+    if (stream >= pending_.size()) return {};
+    return pending_[stream];
+}
+
+void Outcomes::judge_through(const Point& point) {
+    judge(pending_on(point.stream).take_while([&](const auto& outcome) {
+        return point.follows(outcome->origin.point);
+    }));
+}
+
+void Outcomes::retire(std::size_t stream) {
+    if (pending_on(stream).empty()) return;
+    judge(pending_[stream]);
+    for (const std::shared_ptr<Outcome>& outcome : pending_[stream]) let_go(*outcome);
+    pending_[stream].clear();
+    std::erase_if(writers_, [](const auto& entry) { return entry.second.writer->succeeded(); });
+}
+
+void Outcomes::report(const std::vector<std::shared_ptr<Failure>>& failures) {
+    constexpr std::size_t most_lines = 16;
+    if (failures.empty()) return;
+    std::string message;
+    for (const auto& [line, failure] : llvm::enumerate(failures)) {
+        failure->tell_this_thread(sequence_);
+        if (line < most_lines) message += (line > 0 ? "\n" : "") + failure->message();
+    }
+    if (failures.size() > most_lines)
+        message += "\nand " + std::to_string(failures.size() - most_lines) + " more launches failed";
+    std::erase_if(open_, std::mem_fn(&Failure::is_closed));
+    llvm::erase_if(broad_,
+                   [](const auto& outcome) { return outcome->failures.front()->someone_knows_all(); });
+    throw KernelError(message);
+}
+
+void Outcomes::report_read(OutcomeList sources, const Access& read) {
+    judge(sources);
+    sources.append(sources_of({&read, 1}));
+    llvm::copy_if(broad_, std::back_inserter(sources),
+                  [](const auto& outcome) { return outcome->origin.thread == this_thread_number(); });
+    std::vector<std::shared_ptr<Failure>> found;
+    for (const std::shared_ptr<Outcome>& source : sources)
+        for (const std::shared_ptr<Failure>& failure : source->failures)
+            if (!failure->this_thread_knows(source->origin.sequence) && !llvm::is_contained(found, failure))
+                found.push_back(failure);
+    report(found);
+}
+
+void Outcomes::report_wait(llvm::function_ref<bool(const Point&)> is_awaited) {
+    std::vector<std::shared_ptr<Failure>> found;
+    llvm::copy_if(open_, std::back_inserter(found),
+                  [&](const auto& failure) { return failure->concerns_wait(is_awaited); });
+    report(found);
+}
+
+void Outcomes::report_rest() {
+    std::vector<std::shared_ptr<Failure>> found;
+    llvm::copy_if(open_, std::back_inserter(found), std::not_fn(&Failure::someone_knows_all));
+    report(found);
+}
+
+} // namespace lathe::detail
