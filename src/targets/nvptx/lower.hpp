@@ -29,8 +29,8 @@ void require_same_results(const Entry& entry);
 /// those. It must run before checks can come between them.
 void join_atomics(Entry& entry, const PtxLevel& level);
 
-/// Lowers what `join_atomics` made.
-void lower_vector_atomics(Entry& entry);
+/// Lowers what `join_atomics` made, and the updates of system scope.
+void write_atomics_inline(Entry& entry, const PtxLevel& level);
 
 /// Lowers `reduce`, and each shuffle whose lanes follow a pattern that the hardware knows. It must run before
 /// `lane_id` is lowered.

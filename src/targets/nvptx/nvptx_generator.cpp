@@ -67,7 +67,7 @@ void lower(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level) {
     nvptx::predicate_loads(entry);
     nvptx::shorten_idioms(entry);
     nvptx::pair_16_bit_operations(entry);
-    nvptx::lower_vector_atomics(entry);
+    nvptx::write_atomics_inline(entry, level);
     if (nvptx::lower_math(entry, level))
         run_passes(*entry.module, &machine,
                    "nvvm-reflect,function(simplifycfg),always-inline,cgscc(inline),globaldce,function("
