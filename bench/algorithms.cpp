@@ -40,18 +40,21 @@ Figures beside(const std::function<void()>& ours, const char* function, BufferVi
                                         : device().info().id == "cuda:0" ? for_nvidia
                                                                          : std::vector<Library>{}) {
         const std::string path = (folder / module) += ".so";
-        if (!dlopen(path.c_str(), RTLD_NOW)) {
-            remark(fmt::format("{} skipped: it is not built, or its library is missing.", column));
-            continue;
-        }
-        const auto twin = reinterpret_cast<int (*)(const Operands*)>(find_function(path.c_str(), function));
-        fill(out, 0);
-        device().synchronize();
-        if (const int error = twin(&operands))
-            throw std::runtime_error(fmt::format("{} failed with {}", column, error));
-        require_agreement(column, expected, values_of(out), std::integral<T> ? 0 : 1e-3);
-        columns.emplace_back(column);
-        sides.emplace_back([&, twin] { twin(&operands); });
+        const std::string name = column;
+        with_peer(name, [&] {
+            const auto twin =
+                reinterpret_cast<int (*)(const Operands*)>(find_function(path.c_str(), function));
+            const auto run = [&operands, twin, name] {
+                if (const int error = twin(&operands))
+                    throw std::runtime_error(fmt::format("{} failed with {}", name, error));
+            };
+            fill(out, 0);
+            device().synchronize();
+            run();
+            require_agreement(name, expected, values_of(out), std::integral<T> ? 0 : 1e-3);
+            columns.push_back(name);
+            sides.emplace_back(run);
+        });
     }
     const std::vector<double> times = best_microseconds(sides);
     Figures figures{{"Lathe, µs", times[0]}};

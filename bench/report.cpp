@@ -146,19 +146,22 @@ void require_agreement(const std::string& peer, const std::vector<double>& ours,
     if (ours.size() != theirs.size() || mean == 0 || !std::isfinite(mean))
         throw std::runtime_error(fmt::format("{}'s results are missing, all zero, or not finite", peer));
     std::size_t wrong = 0;
-    std::size_t first = 0;
+    std::size_t last = 0;
     for (std::size_t i = 0; i < ours.size(); ++i) {
         if (std::abs(ours[i] - theirs[i]) <= tolerance * std::max(std::abs(theirs[i]), mean)) continue;
-        if (wrong++ == 0) first = i;
+        ++wrong;
+        last = i;
     }
-    if (static_cast<double>(wrong) > unstable * count)
-        throw std::runtime_error(
-            fmt::format("{} of {} results differ; the first, at {}, is {} and {}'s is {}", wrong, ours.size(),
-                        first, ours[first], peer, theirs[first]));
+    const bool has_wrong_tail = wrong > 0 && last + 1 == ours.size();
+    if (has_wrong_tail || static_cast<double>(wrong) > unstable * count)
+        throw std::runtime_error(fmt::format("{} of {} results differ; the last, at {}, is {} and {}'s is {}",
+                                             wrong, ours.size(), last, ours[last], peer, theirs[last]));
 }
 
 bool run_rows() {
-    print_when_stopped();
+    static std::once_flag watching;
+    std::call_once(watching, print_when_stopped);
+    all_right = true;
     Silent reporter;
     const std::size_t chosen = benchmark::RunSpecifiedBenchmarks(&reporter);
     const std::lock_guard guard(finished_mutex);

@@ -45,7 +45,8 @@ double microseconds(F&& action) {
 std::vector<double> best_microseconds(const std::vector<std::function<void()>>& sides);
 
 /// Throws unless each result is within `tolerance` of the peer's. That is relative to the result, or to the
-/// mean magnitude if the result is smaller, as it is where terms cancel. A share `unstable` may differ.
+/// mean magnitude if the result is smaller, as it is where terms cancel. A share `unstable` may differ, but
+/// never the last result, which any wrong tail includes.
 void require_agreement(const std::string& peer, const std::vector<double>& ours,
                        const std::vector<double>& theirs, double tolerance, double unstable = 0);
 

@@ -12,7 +12,12 @@ namespace lathe::bench {
 
 inline void* find_function(const char* library, const char* name) {
     void* handle = dlopen(library, RTLD_NOW);
-    if (!handle) throw Skipped(std::string("there is no ") + library);
+    if (!handle) {
+        // One that is there but will not load has failed, unless it only lacks a library of its own.
+        const std::string reason = dlerror();
+        if (reason.find("No such file") == std::string::npos) throw std::runtime_error(reason);
+        throw Skipped("there is no " + reason.substr(0, reason.find(": ")));
+    }
     void* function = dlsym(handle, name);
     if (!function) throw std::runtime_error(std::string("there is no ") + name + " in " + library);
     return function;

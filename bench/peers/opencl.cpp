@@ -3,7 +3,7 @@
 #include "twin.hpp"
 
 #define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl.h>
+#include <CL/cl_ext.h>
 
 #include <map>
 
@@ -46,13 +46,15 @@ struct Runtime {
 Runtime open(const Device& ours, const std::string& wanted) {
     cl_platform_id platforms[16] = {};
     cl_uint count = 0;
-    if (CL(clGetPlatformIDs)(std::size(platforms), platforms, &count) != CL_SUCCESS) count = 0;
+    const cl_int listed = CL(clGetPlatformIDs)(std::size(platforms), platforms, &count);
+    if (listed != CL_PLATFORM_NOT_FOUND_KHR) check(listed, "clGetPlatformIDs");
     for (cl_platform_id platform : std::span(platforms, std::min<std::size_t>(count, std::size(platforms)))) {
         Runtime runtime;
         char name[1024] = {};
-        if (CL(clGetDeviceIDs)(platform, wanted.empty() ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU, 1,
-                               &runtime.device, nullptr) != CL_SUCCESS)
-            continue;
+        const cl_int found = CL(clGetDeviceIDs)(
+            platform, wanted.empty() ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU, 1, &runtime.device, nullptr);
+        if (found == CL_DEVICE_NOT_FOUND) continue;
+        check(found, "clGetDeviceIDs");
         if (wanted.empty())
             CL(clGetDeviceInfo)(runtime.device, CL_DEVICE_NAME, sizeof name - 1, name, nullptr);
         else
