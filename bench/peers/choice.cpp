@@ -2,7 +2,6 @@
 #include "peers/choice.hpp"
 
 #include "report.hpp"
-#include "support/abilities.hpp"
 
 namespace lathe::bench {
 namespace {
@@ -67,10 +66,9 @@ std::vector<Peer> agreeing_peers(const Race& race, bool all) {
 }
 
 void require_ability(Need need) {
-    if (need == Need::fp16 && !test::has_fp16(device())) throw Skipped("the device lacks Half");
+    if (need == Need::fp16 && !device().info().fp16) throw Skipped("the device lacks Half");
     if (need == Need::fp64 && !device().info().fp64) throw Skipped("the device lacks double");
-    if (need == Need::subgroups && !test::has_subgroups(device()))
-        throw Skipped("the device lacks subgroups");
+    if (need == Need::subgroups && !device().info().subgroups) throw Skipped("the device lacks subgroups");
 }
 
 } // namespace lathe::bench

@@ -19,6 +19,9 @@ constexpr DLDataType dlpack_type() {
     return {code, 8 * sizeof(T), 1};
 }
 
+/// A Level Zero GPU's place among all of SYCL's devices.
+LATHE_API int sycl_number(const Device& device);
+
 /// The type, as a number, and the ordinal.
 inline std::pair<int, int> dlpack_device(const Device& device) {
     constexpr int one_api = 14; // kDLOneAPI, which is new in DLPack 0.7.
@@ -26,7 +29,8 @@ inline std::pair<int, int> dlpack_device(const Device& device) {
     if (id == "cpu") return {kDLCPU, 0};
     if (id.starts_with("opencl"))
         throw Error("DLPack's OpenCL tensors are cl_mem objects, which " + id + " does not use");
-    return {id.starts_with("cuda") ? kDLCUDA : one_api, std::stoi(id.substr(id.find(':') + 1))};
+    if (id.starts_with("level_zero")) return {one_api, sycl_number(device)};
+    return {kDLCUDA, std::stoi(id.substr(id.find(':') + 1))};
 }
 
 template <class Tensor>

@@ -81,6 +81,7 @@ BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes, Cla
         auto* failed = BasicBlock::Create(*entry.context, "failed", entry.function, b.GetInsertBlock());
         llvm::IRBuilder<> own(failed);
         Value* claimed = claim_status(own, status);
+        failed->front().setMetadata(claim_mark, llvm::MDNode::get(*entry.context, {}));
         const Fault fault = first_failure(own, escape.checks);
         for (llvm::CallInst* check : escape.checks) check->eraseFromParent();
         earlier->addIncoming(claimed, failed);

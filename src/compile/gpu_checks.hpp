@@ -18,6 +18,9 @@ Escape escape_after_any_fault(const Entry& entry, llvm::Instruction* place);
 /// When a failed work-item claims the status block, if the others of its subgroup run in lockstep with it.
 enum class Claim : std::uint8_t { whenever, before_others_go_on };
 
+/// The metadata on an instruction of each block in which a work-item has just failed.
+inline constexpr const char* claim_mark = "lathe.claim";
+
 /// Leads the escapes to one piece of code that records the fault. Gives its last block, unfinished.
 llvm::BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes,
                                Claim claim = Claim::whenever);

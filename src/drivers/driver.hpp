@@ -54,6 +54,8 @@ public:
     virtual void free(DeviceAddress address, MemoryKind kind) noexcept = 0;
     /// False if the driver knows that kernels cannot use this address.
     virtual bool reaches(DeviceAddress address) = 0;
+    /// Whether kernels can do atomics on memory that they reach.
+    virtual bool has_atomics_at(DeviceAddress /*address*/) { return true; }
     virtual Mapping map_host(DeviceAddress address, std::size_t bytes) = 0;
 
     /// Loads `code.native` if there is any. Otherwise it compiles `code.bytes`, and fills that in if it can.

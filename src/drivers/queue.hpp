@@ -42,6 +42,9 @@ public:
     /// Replaces what the runtime knows with what the driver does.
     virtual void describe(Resources& /*resources*/, int /*group_size*/,
                           std::size_t /*shared_block_bytes*/) const {}
+
+    /// Those that its atomics may reach. Empty if the device has atomics on all memory.
+    std::vector<int> atomic_parameters;
 };
 
 /// One grid of whole groups, within the limits of the device and of `DispatchLimits`, and not empty.

@@ -25,7 +25,7 @@ void pack(Plan& plan, const ArgumentTable& table, DeviceAddress status_block,
         switch (slot.role) {
             using enum Slot::Role;
         case value: from = plan.bound[slot.owner].bytes(); break;
-        case pointer: word = address_of(*plan.bound[slot.owner].region); break;
+        case pointer: word = argument_address(*plan.bound[slot.owner].region); break;
         case extent: word = plan.bound[slot.owner].region->extents[slot.dimension]; break;
         case global_size: word = plan.work_items[slot.dimension]; break;
         case first_group: word = first[slot.dimension]; break;
@@ -94,6 +94,7 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
         plan.refuse(fmt::format(
             "it was saved, and uses subgroups, so on {} a group's rows must be a multiple of {} long",
             device->info.id, lanes));
+    require_atomic_memory(plan, *device, *loaded->program);
     return loaded;
 }
 

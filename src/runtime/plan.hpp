@@ -62,6 +62,15 @@ Plan::Bound bind_value(const Plan& plan, const Parameter& parameter, const Argum
 /// Checks the arguments, and notes in the variant what they allow.
 void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argument> arguments);
 
+/// What a kernel is given for a span. An empty one may lie past the end of its allocation, where a driver
+/// would refuse it, so it gets the start.
+inline DeviceAddress argument_address(const Region& region) {
+    return region.size() == 0 ? region.allocation->block.address : address_of(region);
+}
+
+/// Refuses a launch whose atomics would work on memory where the device has none.
+void require_atomic_memory(const Plan& plan, DeviceState& device, const Program& program);
+
 /// Checks the shape, chooses the groups of a `Range`, and notes in the variant what those allow.
 void choose_groups(Plan& plan, const DeviceState& device, const Call& call);
 

@@ -108,7 +108,7 @@ void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argum
             variant.distinct &= !parameter.writable && !parameters[j].writable;
         }
         plan.accesses.push_back(access);
-        variant.aligned &= access.begin % 16 == 0;
+        variant.aligned &= argument_address(region) % 16 == 0;
         // How much memory the application allocated around its own is not known.
         variant.small_allocations &= region.allocation->kind != MemoryKind::foreign &&
                                      region.allocation->block.bytes < small_allocation;
@@ -116,6 +116,17 @@ void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argum
         variant.none_empty &= largest > 0;
         for (int d = 0; d < region.rank; ++d) largest = std::max(largest, region.extents[d]);
         variant.narrow &= largest < narrow_limit;
+    }
+}
+
+void require_atomic_memory(const Plan& plan, DeviceState& device, const Program& program) {
+    for (const int parameter : program.atomic_parameters) {
+        const Region& region = *plan.bound[parameter].region;
+        if (region.allocation->kind == MemoryKind::device || region.size() == 0) continue;
+        if (!DeviceState::Lock{device}->has_atomics_at(address_of(region)))
+            plan.refuse(fmt::format("it does atomics on '{}', which is in memory where {} has none, such as "
+                                    "the host's; pass a Buffer",
+                                    plan.signature->parameters[parameter].name, device.info.id));
     }
 }
 

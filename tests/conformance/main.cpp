@@ -1,5 +1,4 @@
 // The conformance suite's entry point. With --describe, it names the device and the tests that suit it.
-#include "support/abilities.hpp"
 #include "support/kernels.hpp"
 
 #include <iostream>
@@ -15,7 +14,7 @@ int main(int argc, char** argv) try {
               << "\nUnits: " << info.units << "\nMemory: " << (info.memory_bytes >> 20)
               << " MiB\nShared memory: " << info.max_shared_bytes << " bytes\nTests: ~[.]"
               << (info.id == "cpu" ? "" : "~[cpu]") << (info.fp64 ? "" : "~[fp64]")
-              << (has_fp16(device()) ? "" : "~[fp16]") << (has_subgroups(device()) ? "" : "~[subgroups]")
+              << (info.fp16 ? "" : "~[fp16]") << (info.subgroups ? "" : "~[subgroups]")
               << (info.memory_bytes < huge_bytes ? "~[huge]" : "") << '\n';
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

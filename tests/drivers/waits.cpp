@@ -38,7 +38,7 @@ Calls warm_calls(Work work) {
         calls.waits += has("Synchronize");
         calls.copies += has("Memcpy") || has("Memset") || has("MemoryCopy") || has("MemoryFill");
         calls.pageable_copies += has("pageable");
-        calls.allocations += has("Alloc");
+        calls.allocations += has("Alloc") && !has("Properties");
     }
     return calls;
 }

@@ -4,7 +4,6 @@
 // proved. lathe-fuzz SEED shrink: cuts a wrong kernel down, and leaves its code in the folder "shrunk".
 #include "fuzz/indices/program.hpp"
 #include "fuzz/program.hpp"
-#include "support/abilities.hpp"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -65,7 +64,7 @@ void shrink(std::vector<fuzz::Statement>& block, const std::function<bool()>& st
 }
 
 fuzz::Abilities abilities_of(const Device& device) {
-    return {device.info().fp64, test::has_fp16(device), test::has_subgroups(device)};
+    return {device.info().fp64, device.info().fp16, device.info().subgroups};
 }
 
 /// Gives its result as an exit status, or else -1, so that a driver may crash or hang in it.

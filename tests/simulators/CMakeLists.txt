@@ -31,4 +31,7 @@ if(LATHE_JUDGE_INTEL_CPU)
     lathe_simulator(lathe_level_zero_simulator level_zero ${CMAKE_CURRENT_BINARY_DIR}/empty_tables.c)
     target_include_directories(lathe_level_zero_simulator SYSTEM PRIVATE ${LATHE_LEVEL_ZERO_INCLUDE_DIR})
     target_link_libraries(lathe_level_zero_simulator PRIVATE OpenCL::OpenCL)
+
+    lathe_simulator(lathe_sycl_simulator sycl)
+    set_target_properties(lathe_sycl_simulator PROPERTIES OUTPUT_NAME sycl SOVERSION 8)
 endif()

@@ -26,6 +26,8 @@ void show_device(const lathe::DeviceInfo& info) {
     row("group size", fmt::format("{} work-items, within {} x {} x {}", info.max_group_size, x, y, z));
     row("arguments", fmt::format("{} bytes", info.max_argument_bytes));
     row("double", info.fp64 ? "yes" : "no");
+    row("Half", info.fp16 ? "yes" : "no");
+    row("subgroups", info.subgroups ? "yes" : "no");
     row("matrix units",
         info.matrix_subgroup_size ? fmt::format("in subgroups of {}", info.matrix_subgroup_size) : "no");
     fmt::print("\n");

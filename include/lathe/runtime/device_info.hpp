@@ -22,8 +22,10 @@ struct DeviceInfo {
     std::array<Index, 3> max_group_extents = {};
     bool fp64 = false;
     int matrix_subgroup_size =
-        0;                ///< The `subgroup_size` at which a `SubgroupMatrix` uses matrix units, if any.
-    int vector_bytes = 0; ///< Of one register of the "cpu" device; 0 on any other.
+        0;                  ///< The `subgroup_size` at which a `SubgroupMatrix` uses matrix units, if any.
+    int vector_bytes = 0;   ///< Of one register of the "cpu" device; 0 on any other.
+    bool fp16 = false;      ///< Kernels may compute with `Half`.
+    bool subgroups = false; ///< Kernels may use subgroups.
 };
 
 /// The driver's own handles, which are null on the CPU.

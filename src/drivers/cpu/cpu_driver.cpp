@@ -26,7 +26,9 @@ public:
                  .max_group_size = cpu_largest_group,
                  .max_group_extents = {cpu_largest_group, cpu_largest_group, cpu_largest_group},
                  .fp64 = true,
-                 .vector_bytes = host_vector_bytes()};
+                 .vector_bytes = host_vector_bytes(),
+                 .fp16 = true,
+                 .subgroups = true};
         limits_ = {{INT32_MAX, INT32_MAX, INT32_MAX}, cpu_lanes};
         pool_ = std::make_unique<Pool>(info_.units);
     }

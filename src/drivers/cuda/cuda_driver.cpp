@@ -158,7 +158,9 @@ private:
             .max_group_size = attribute(max_threads_per_block),
             .max_group_extents = {attribute(max_block_x), attribute(max_block_y), attribute(max_block_z)},
             .fp64 = true,
-            .matrix_subgroup_size = attribute(capability_major) >= 8 ? 32 : 0};
+            .matrix_subgroup_size = attribute(capability_major) >= 8 ? 32 : 0,
+            .fp16 = true,
+            .subgroups = true};
         maps_host_memory_ = true;
         threads_per_unit_ = attribute(threads_per_multiprocessor);
         limits_ = {{count(max_grid_x), count(max_grid_y), count(max_grid_z)}, 256, true};

@@ -35,6 +35,27 @@ std::string name_of(ze_result_t result) {
     }
 }
 
+/// `zeInit` obeys only its first caller in the process, so one library's choice of drivers hides the rest
+/// from all others. `zeInitDrivers` has no such fault, but needs a new loader and a new driver. Without them
+/// Lathe asks for every kind of driver, and so hides none itself.
+std::vector<ze_driver_handle_t> start_drivers(const SharedLibrary& library, const Api& api) {
+    ze_result_t (*init_drivers)(std::uint32_t*, ze_driver_handle_t*, GpuDriversRequest*) = nullptr;
+    library.bind_optional(init_drivers, "zeInitDrivers");
+    std::vector drivers = list(ze_driver_handle_t{}, [&](std::uint32_t* count, ze_driver_handle_t* handles) {
+        GpuDriversRequest request;
+        if (!init_drivers || init_drivers(count, handles, &request) != ZE_RESULT_SUCCESS) *count = 0;
+    });
+    if (!drivers.empty()) return drivers;
+    const ze_result_t result = api.zeInit(0);
+    check(result, "zeInit",
+          result == ZE_RESULT_ERROR_UNINITIALIZED
+              ? "no driver found a GPU, or an earlier zeInit in this process left GPUs out"
+              : "");
+    return list(ze_driver_handle_t{}, [&](std::uint32_t* count, ze_driver_handle_t* handles) {
+        check(api.zeDriverGet(count, handles), "zeDriverGet");
+    });
+}
+
 } // namespace
 
 const Api& Api::get() {
@@ -45,8 +66,9 @@ const Api& Api::get() {
 #define LATHE_BIND(name) library.bind(api.name, #name);
         LATHE_LEVEL_ZERO_FUNCTIONS(LATHE_BIND)
 #undef LATHE_BIND
-        const ze_result_t result = api.zeInit(ZE_INIT_FLAG_GPU_ONLY);
-        check(result, "zeInit", result == ZE_RESULT_ERROR_UNINITIALIZED ? "no driver found a GPU" : "");
+        library.bind_optional(api.zeCommandListGetContextHandle, "zeCommandListGetContextHandle");
+        library.bind_optional(api.zeCommandListIsImmediate, "zeCommandListIsImmediate");
+        api.drivers = start_drivers(library, api);
         return api;
     }();
     return loaded;

@@ -1,17 +1,20 @@
-// The part of Level Zero that Lathe calls, all of it from version 1.0 of the specification.
+// The part of Level Zero that Lathe calls. All that it cannot do without is from version 1.0.
 #pragma once
 
-#include <level_zero/ze_api.h>
+#include "drivers/level_zero/level_zero_later.hpp"
 
+#include <concepts>
 #include <memory>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace lathe::detail::level_zero {
 
 #define LATHE_LEVEL_ZERO_FUNCTIONS(X)                                                                        \
     X(zeInit)                                                                                                \
     X(zeDriverGet)                                                                                           \
+    X(zeDriverGetApiVersion)                                                                                 \
     X(zeDriverGetProperties)                                                                                 \
     X(zeDriverGetExtensionProperties)                                                                        \
     X(zeDeviceGet)                                                                                           \
@@ -19,6 +22,7 @@ namespace lathe::detail::level_zero {
     X(zeDeviceGetComputeProperties)                                                                          \
     X(zeDeviceGetModuleProperties)                                                                           \
     X(zeDeviceGetMemoryProperties)                                                                           \
+    X(zeDeviceGetMemoryAccessProperties)                                                                     \
     X(zeDeviceGetCommandQueueGroupProperties)                                                                \
     X(zeContextCreate)                                                                                       \
     X(zeContextDestroy)                                                                                      \
@@ -41,6 +45,7 @@ namespace lathe::detail::level_zero {
     X(zeEventCreate)                                                                                         \
     X(zeEventDestroy)                                                                                        \
     X(zeEventHostSynchronize)                                                                                \
+    X(zeEventHostSignal)                                                                                     \
     X(zeEventHostReset)                                                                                      \
     X(zeEventQueryStatus)                                                                                    \
     X(zeMemAllocHost)                                                                                        \
@@ -66,11 +71,28 @@ struct Api {
 #define LATHE_DECLARE(name) decltype(&::name) name = nullptr; // NOLINT(bugprone-macro-parentheses)
     LATHE_LEVEL_ZERO_FUNCTIONS(LATHE_DECLARE)
 #undef LATHE_DECLARE
+
+    // From version 1.9. They are null with an older loader, and fail with an older driver.
+    ze_result_t (*zeCommandListGetContextHandle)(ze_command_list_handle_t, ze_context_handle_t*) = nullptr;
+    ze_result_t (*zeCommandListIsImmediate)(ze_command_list_handle_t, ze_bool_t*) = nullptr;
+
+    std::vector<ze_driver_handle_t> drivers;
 };
 
 /// Throws a `DeviceError` that names the call and the cause, unless it succeeded.
 void check(ze_result_t result, const char* call, std::string_view detail = {});
 
 #define LATHE_ZE(function, ...) check(Api::get().function(__VA_ARGS__), #function)
+
+/// Calls a function that first gives a count, and then fills that many copies of `blank`.
+template <std::copyable T, std::invocable<std::uint32_t*, T*> Query>
+std::vector<T> list(const T& blank, Query query) {
+    std::uint32_t count = 0;
+    query(&count, nullptr);
+    std::vector<T> items(count, blank);
+    if (count > 0) query(&count, items.data());
+    items.resize(count);
+    return items;
+}
 
 } // namespace lathe::detail::level_zero

@@ -21,10 +21,7 @@ Context::Context(int ordinal, void* adopted)
 
 void Context::add_slab() {
     auto slab = std::make_shared<Slab>();
-    const ze_host_mem_alloc_desc_t memory{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
-    void* times = nullptr;
-    LATHE_ZE(zeMemAllocHost, handle, &memory, Slab::size * sizeof(std::uint64_t), 64, &times);
-    slab->times = {times, [context = handle](void* address) { Api::get().zeMemFree(context, address); }};
+    slab->times = allocate_on_host(Slab::size * sizeof(std::uint64_t));
     const ze_event_pool_desc_t pool{.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
                                     .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
                                     .count = Slab::size};
@@ -37,7 +34,8 @@ void Context::add_slab() {
                                     .wait = ZE_EVENT_SCOPE_FLAG_HOST};
         LATHE_ZE(zeEventCreate, slab->pool.handle, &event,
                  &slab->events.emplace_back(Api::get().zeEventDestroy).handle);
-        slab->signals[index] = {slab->events.back().handle, static_cast<std::uint64_t*>(times) + index};
+        slab->signals[index] = {slab->events.back().handle,
+                                static_cast<std::uint64_t*>(slab->times.get()) + index};
     }
     slabs_.push_back(slab);
     spare_.reserve(slabs_.size() * Slab::size);
@@ -50,6 +48,28 @@ Context::Loan Context::borrow() {
     Loan loan{spare_.back(), {this}};
     spare_.pop_back();
     return loan;
+}
+
+ze_event_handle_t Context::past_event() {
+    if (!past_) {
+        Loan loan = borrow();
+        LATHE_ZE(zeEventHostSignal, loan->event);
+        past_ = std::move(loan);
+    }
+    return past_->event;
+}
+
+ze_memory_type_t Context::memory_type(DeviceAddress address) const {
+    ze_memory_allocation_properties_t properties{ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+    LATHE_ZE(zeMemGetAllocProperties, handle, pointer_to(address), &properties, nullptr);
+    return properties.type;
+}
+
+std::shared_ptr<void> Context::allocate_on_host(std::size_t bytes) const {
+    const ze_host_mem_alloc_desc_t memory{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+    void* allocated = nullptr;
+    LATHE_ZE(zeMemAllocHost, handle, &memory, bytes, 64, &allocated);
+    return {allocated, [context = handle](void* address) { Api::get().zeMemFree(context, address); }};
 }
 
 } // namespace lathe::detail::level_zero

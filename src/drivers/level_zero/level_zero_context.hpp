@@ -30,6 +30,12 @@ public:
 
     /// It is not signalled.
     Loan borrow();
+    /// An event that the host has signalled, and that is never reset.
+    ze_event_handle_t past_event();
+
+    [[nodiscard]] ze_memory_type_t memory_type(DeviceAddress address) const;
+    /// Memory for the driver's own parts, which must drop it before the context.
+    [[nodiscard]] std::shared_ptr<void> allocate_on_host(std::size_t bytes) const;
 
     const Gpu gpu;
     const Description description;
@@ -42,6 +48,7 @@ private:
     Held<ze_context_handle_t> owned_{Api::get().zeContextDestroy};
     std::vector<std::shared_ptr<Slab>> slabs_;
     std::vector<Signal*> spare_;
+    Loan past_;
 };
 
 struct LevelZeroProgram final : Program {

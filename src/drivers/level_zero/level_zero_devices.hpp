@@ -26,6 +26,8 @@ struct Description {
         double seconds_per_tick;
         unsigned bits;
     } clock;
+    bool has_in_order_lists;
+    ze_device_memory_access_properties_t access;
 };
 
 Description describe(const Gpu& gpu, int ordinal);

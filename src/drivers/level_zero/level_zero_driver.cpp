@@ -1,5 +1,6 @@
 // An Intel GPU, through Level Zero: its memory, modules and kernels.
 #include "drivers/level_zero/level_zero_context.hpp"
+#include "targets/spirv/reader.hpp"
 
 #include <lathe/error.hpp>
 
@@ -31,6 +32,42 @@ std::string native_binary(ze_module_handle_t module) {
                : "";
 }
 
+/// Starts what is cached, before the driver's binary: for each argument, 'a' if an atomic may reach it.
+std::string atomic_marks(const Code& code) {
+    std::string marks;
+    for (const bool is_reached : spirv::atomic_arguments(code.bytes, code.arguments.rows.size()))
+        marks += is_reached ? 'a' : '-';
+    return marks;
+}
+
+std::vector<int> marked_parameters(const ArgumentTable& table, std::string_view marks) {
+    std::vector<int> parameters;
+    for (std::size_t row = 0; row < marks.size(); ++row)
+        if (const Slot& slot = table.rows[row].slot; marks[row] == 'a' && slot.role == Slot::Role::pointer)
+            parameters.push_back(slot.owner);
+    return parameters;
+}
+
+std::string build_flags(const Code& code, const Options& options) {
+    std::string flags;
+    if (!options.fast_math) flags += "-cl-fp32-correctly-rounded-divide-sqrt ";
+    if (!code.traits.short_addresses) flags += "-ze-opt-greater-than-4GB-buffer-required";
+    return flags;
+}
+
+ze_kernel_properties_t properties_of(ze_kernel_handle_t kernel) {
+    ze_kernel_properties_t properties{ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
+    LATHE_ZE(zeKernelGetProperties, kernel, &properties);
+    return properties;
+}
+
+/// A group holds only so many hardware threads, each as wide as the compiler has made this kernel.
+Index largest_group_of(ze_kernel_handle_t kernel, Index device_limit) {
+    const ze_kernel_properties_t properties = properties_of(kernel);
+    const Index limit = Index{properties.maxNumSubgroups} * properties.maxSubgroupSize;
+    return limit > 0 ? std::min(limit, device_limit) : device_limit;
+}
+
 class LevelZeroDriver final : public Driver {
 public:
     LevelZeroDriver(int ordinal, void* adopted) : context_{ordinal, adopted} {
@@ -38,9 +75,7 @@ public:
         limits_ = context_.description.limits;
         limits_.has_short_addresses = true;
         maps_host_memory_ = true;
-        SpirvDevice spirv = context_.description.spirv;
-        spirv.takes_no_wrap = true; // Level Zero has no query for it, and Intel's compiler reads it.
-        generator_ = spirv_generator(std::move(spirv));
+        generator_ = spirv_generator(context_.description.spirv);
     }
 
     [[nodiscard]] NativeDevice native() const override { return {context_.handle, context_.gpu.device}; }
@@ -71,9 +106,11 @@ public:
     }
 
     bool reaches(DeviceAddress address) override {
-        ze_memory_allocation_properties_t properties{ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
-        LATHE_ZE(zeMemGetAllocProperties, context_.handle, pointer_to(address), &properties, nullptr);
-        return properties.type != ZE_MEMORY_TYPE_UNKNOWN;
+        return context_.memory_type(address) != ZE_MEMORY_TYPE_UNKNOWN;
+    }
+
+    bool has_atomics_at(DeviceAddress address) override {
+        return has_atomics_on(context_.memory_type(address));
     }
 
     Mapping map_host(DeviceAddress address, std::size_t bytes) override {
@@ -90,19 +127,20 @@ public:
         return record_list(context_, commands);
     }
 
-    std::shared_ptr<Program> load(Code& code, const Signature&) override {
+    std::shared_ptr<Program> load(Code& code, const Signature& signature) override {
         const bool compiles = code.native.empty();
-        const std::string& input = compiles ? code.bytes : code.native;
+        const std::string marks =
+            compiles ? atomic_marks(code) : code.native.substr(0, code.arguments.rows.size());
+        const std::string_view input =
+            compiles ? std::string_view(code.bytes) : std::string_view(code.native).substr(marks.size());
+        const std::string flags = build_flags(code, signature.options);
         auto program = std::make_shared<LevelZeroProgram>();
-        const ze_module_desc_t module{
-            .stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
-            .format = compiles ? ZE_MODULE_FORMAT_IL_SPIRV : ZE_MODULE_FORMAT_NATIVE,
-            .inputSize = input.size(),
-            .pInputModule = reinterpret_cast<const std::uint8_t*>(input.data()),
-            .pBuildFlags =
-                code.traits.short_addresses
-                    ? "-cl-fp32-correctly-rounded-divide-sqrt"
-                    : "-cl-fp32-correctly-rounded-divide-sqrt -ze-opt-greater-than-4GB-buffer-required"};
+        const ze_module_desc_t module{.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
+                                      .format =
+                                          compiles ? ZE_MODULE_FORMAT_IL_SPIRV : ZE_MODULE_FORMAT_NATIVE,
+                                      .inputSize = input.size(),
+                                      .pInputModule = reinterpret_cast<const std::uint8_t*>(input.data()),
+                                      .pBuildFlags = flags.c_str()};
         Owned<ze_module_build_log_handle_t, ze_result_t> log{api_.zeModuleBuildLogDestroy};
         if (const ze_result_t result = api_.zeModuleCreate(context_.handle, context_.gpu.device, &module,
                                                            &program->module.handle, &log.handle))
@@ -114,14 +152,26 @@ public:
         program->reports = code.traits.reports;
         if (program->reports)
             LATHE_ZE(zeKernelSetIndirectAccess, program->kernel.handle, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST);
-        if (compiles) code.native = native_binary(program->module.handle);
+        if (const std::string binary = compiles ? native_binary(program->module.handle) : ""; !binary.empty())
+            code.native = marks + binary;
+        if (!has_atomics_on(ZE_MEMORY_TYPE_HOST) || !has_atomics_on(ZE_MEMORY_TYPE_SHARED))
+            program->atomic_parameters = marked_parameters(code.arguments, marks);
         program->arguments = code.arguments;
-        program->largest_group = info_.max_group_size;
+        program->largest_group = largest_group_of(program->kernel.handle, info_.max_group_size);
         std::call_once(copies_prepared_, [&] { prepare_copies(); });
         return program;
     }
 
 private:
+    [[nodiscard]] bool has_atomics_on(ze_memory_type_t type) const {
+        const ze_device_memory_access_properties_t& access = context_.description.access;
+        const ze_memory_access_cap_flags_t abilities =
+            type == ZE_MEMORY_TYPE_HOST     ? access.hostAllocCapabilities
+            : type == ZE_MEMORY_TYPE_SHARED ? access.sharedSingleDeviceAllocCapabilities
+                                            : access.deviceAllocCapabilities;
+        return (abilities & ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC) != 0;
+    }
+
     /// Intel's driver may compile its own kernels for copies when it first needs them, and its compiler
     /// crashes once the process is exiting. That is when the status of a launch that nothing waited for is
     /// read.
@@ -150,9 +200,7 @@ int count_devices() { return static_cast<int>(find_gpus().size()); }
 } // namespace
 
 void LevelZeroProgram::describe(Resources& resources, int, std::size_t) const {
-    ze_kernel_properties_t properties{ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
-    LATHE_ZE(zeKernelGetProperties, kernel.handle, &properties);
-    resources.spill_bytes = properties.spillMemSize;
+    resources.spill_bytes = properties_of(kernel.handle).spillMemSize;
 }
 
 void LevelZeroProgram::append_to(ze_command_list_handle_t list, const Dispatch& dispatch,
@@ -176,7 +224,8 @@ void LevelZeroProgram::append_to(ze_command_list_handle_t list, const Dispatch& 
 const Backend level_zero_backend{
     "level_zero",
     "With an Intel GPU, install Level Zero's loader and Intel's driver (libze1 and intel-opencl-icd on "
-    "Debian 12), and join the group that owns /dev/dri/renderD*.",
+    "Debian 12; libze1 and libze-intel-gpu1 on Ubuntu 24.04 and later), and join the group that owns "
+    "/dev/dri/renderD*.",
     level_zero::count_devices, open_driver<level_zero::LevelZeroDriver>};
 
 } // namespace lathe::detail

@@ -1,5 +1,9 @@
-// An immediate command list, kept in order by barriers. Lists that keep order themselves need version 1.7.
-#include "drivers/level_zero/level_zero_context.hpp"
+// An immediate command list. It keeps its own order where the driver offers that, and otherwise by barriers.
+//
+// Intel's driver does a small copy between the host and the device on the calling thread, after it has waited
+// there for all that is in the list. It does so for pageable memory, and for its own host memory unless a
+// barrier has made the list depend on something. So uploads are staged, and copies follow a barrier.
+#include "drivers/level_zero/level_zero_staging.hpp"
 
 #include <lathe/error.hpp>
 
@@ -27,16 +31,30 @@ struct LevelZeroMarker final : Marker {
     Context::Loan signal;
 };
 
+/// A loader or a driver from before version 1.9 cannot tell.
+void require_adoptable(const Context& context, ze_command_list_handle_t list) {
+    if (!list) throw DeviceError("the command list to adopt is null");
+    const Api& api = Api::get();
+    if (!api.zeCommandListIsImmediate || !api.zeCommandListGetContextHandle) return;
+    ze_bool_t is_immediate = true;
+    ze_context_handle_t owner = nullptr;
+    if (api.zeCommandListIsImmediate(list, &is_immediate) != ZE_RESULT_SUCCESS ||
+        api.zeCommandListGetContextHandle(list, &owner) != ZE_RESULT_SUCCESS)
+        return;
+    if (!is_immediate || owner != context.handle)
+        throw DeviceError("a command list to adopt must be immediate, and of the device's context");
+}
+
 class LevelZeroQueue final : public Queue {
 public:
     LevelZeroQueue(Context& context, std::optional<void*> adopted)
         : context_{context}, shared_{adopted.has_value()} {
-        const ze_command_queue_desc_t queue = queue_description(context);
-        if (!adopted)
-            LATHE_ZE(zeCommandListCreateImmediate, context.handle, context.gpu.device, &queue,
-                     &owned_.handle);
-        list_ = static_cast<ze_command_list_handle_t>(adopted.value_or(owned_.handle));
-        if (!list_) throw DeviceError("the command list to adopt is null");
+        if (adopted) {
+            list_ = static_cast<ze_command_list_handle_t>(*adopted);
+            require_adoptable(context, list_);
+        } else {
+            create_list();
+        }
     }
 
     void zero(DeviceAddress to, std::size_t bytes) override {
@@ -48,6 +66,12 @@ public:
     }
 
     void copy(DeviceAddress to, DeviceAddress from, std::size_t bytes) override {
+        if (context_.memory_type(from) == ZE_MEMORY_TYPE_UNKNOWN) from = staging_.keep(context_, from, bytes);
+        // An in-order list leaves out a barrier that waits for no event.
+        if (in_order_ && may_have_work()) {
+            ze_event_handle_t past = context_.past_event();
+            LATHE_ZE(zeCommandListAppendBarrier, list_, nullptr, 1, &past);
+        }
         append([&] {
             LATHE_ZE(zeCommandListAppendMemoryCopy, list_, pointer_to(to), pointer_to(from), bytes, nullptr,
                      0, nullptr);
@@ -78,16 +102,18 @@ public:
     }
 
     void wait(DriverLock& lock) override {
-        if (!busy_ && !shared_) return;
+        if (!may_have_work()) return;
         const Context::Loan done = context_.borrow();
         LATHE_ZE(zeCommandListAppendBarrier, list_, done->event, 0, nullptr);
         busy_ = false;
         wait_for(done->event, lock);
+        staging_.reset();
     }
 
     void copy_and_wait(DeviceAddress to, DeviceAddress from, std::size_t bytes, DriverLock& lock) override {
+        // The driver might wait inside the append, with the device locked.
+        wait(lock);
         const Context::Loan done = context_.borrow();
-        if (busy_ || shared_) barrier();
         LATHE_ZE(zeCommandListAppendMemoryCopy, list_, pointer_to(to), pointer_to(from), bytes, done->event,
                  0, nullptr);
         busy_ = false;
@@ -101,21 +127,43 @@ public:
     }
 
 private:
-    void barrier() { LATHE_ZE(zeCommandListAppendBarrier, list_, nullptr, 0, nullptr); }
+    void create_list() {
+        ze_command_queue_desc_t queue = queue_description(context_);
+        const auto create = [&](ze_command_queue_flags_t flags) {
+            queue.flags = flags;
+            in_order_ = flags == in_order_flag;
+            return Api::get().zeCommandListCreateImmediate(context_.handle, context_.gpu.device, &queue,
+                                                           &owned_.handle);
+        };
+        ze_result_t result = create(context_.description.has_in_order_lists ? in_order_flag : 0);
+        // The validation layer of an older loader refuses a flag that the driver has.
+        if (result == ZE_RESULT_ERROR_INVALID_ENUMERATION) result = create(0);
+        check(result, "zeCommandListCreateImmediate");
+        list_ = owned_.handle;
+    }
+
+    [[nodiscard]] bool may_have_work() const { return busy_ || shared_; }
+
+    /// Makes what comes next follow what came before.
+    void barrier() {
+        if (!in_order_) LATHE_ZE(zeCommandListAppendBarrier, list_, nullptr, 0, nullptr);
+    }
 
     /// In a shared list, the application's own commands may come just before it, or just after.
     template <std::invocable Append>
     void append(Append command) {
-        if (busy_ || shared_) barrier();
+        if (may_have_work()) barrier();
         busy_ = true;
         command();
         if (shared_) barrier();
     }
 
     Context& context_;
+    Staging staging_;
     Held<ze_command_list_handle_t> owned_{Api::get().zeCommandListDestroy};
     ze_command_list_handle_t list_ = nullptr;
     bool shared_;
+    bool in_order_ = false;
     bool busy_ = false;
 };
 

@@ -22,6 +22,7 @@ namespace lathe::detail::opencl {
     X(clSVMAlloc)                                                                                            \
     X(clSVMFree)                                                                                             \
     X(clEnqueueSVMMemcpy)                                                                                    \
+    X(clEnqueueSVMMigrateMem)                                                                                \
     X(clEnqueueSVMMemFill)                                                                                   \
     X(clCreateProgramWithIL)                                                                                 \
     X(clCreateProgramWithBinary)                                                                             \

@@ -1,5 +1,6 @@
 // An OpenCL device that takes SPIR-V: its context, programs and shared virtual memory.
 #include "drivers/opencl/opencl_queue.hpp"
+#include "targets/spirv/reader.hpp"
 #include "targets/spirv/spirv_target.hpp"
 
 #include <lathe/error.hpp>
@@ -12,6 +13,23 @@
 namespace lathe::detail {
 namespace opencl {
 namespace {
+
+/// The queries of `cl_ext_float_atomics`, which older headers lack.
+FloatAtomics float_atomics(cl_device_id device) {
+    constexpr cl_device_info of_float = 0x4231;
+    constexpr cl_device_info of_double = 0x4232;
+    constexpr cl_device_info of_half = 0x4233;
+    const auto flags = [&](cl_device_info type) {
+        return static_cast<std::uint32_t>(device_number(device, type));
+    };
+    return {{flags(of_half), flags(of_float), flags(of_double)}};
+}
+
+/// Before OpenCL 3.0 there is no query, and every device has it.
+bool has_system_scope(cl_device_id device) {
+    const cl_ulong abilities = device_number(device, CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES);
+    return abilities == 0 || (abilities & CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES) != 0;
+}
 
 class OpenClDriver final : public Driver {
 public:
@@ -28,15 +46,30 @@ public:
     DeviceAddress allocate(std::size_t bytes, MemoryKind kind) override {
         const bool pinned = kind == MemoryKind::pinned;
         if (pinned) require_sharing(CL_DEVICE_SVM_FINE_GRAIN_BUFFER, "a PinnedBuffer needs; use a Buffer");
-        return address_of(api_.clSVMAlloc(
-            context_, CL_MEM_READ_WRITE | (pinned ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0), bytes, 64));
+        cl_svm_mem_flags flags = CL_MEM_READ_WRITE;
+        if (pinned) flags |= CL_MEM_SVM_FINE_GRAIN_BUFFER;
+        // Without this, atomics of system scope would not be atomic with the host's.
+        if (pinned && shares(CL_DEVICE_SVM_ATOMICS)) flags |= CL_MEM_SVM_ATOMICS;
+        return address_of(api_.clSVMAlloc(context_, flags, bytes, 64));
     }
 
     void free(DeviceAddress address, MemoryKind) noexcept override {
         api_.clSVMFree(context_, pointer_to(address));
     }
 
-    bool reaches(DeviceAddress) override { return true; }
+    /// OpenCL has no query for this, but refuses to migrate a range that is not shared virtual memory.
+    bool reaches(DeviceAddress address) override {
+        if (shares(CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)) return true;
+        cl_int result = CL_SUCCESS;
+        if (!probe_.handle)
+            probe_.handle = api_.clCreateCommandQueueWithProperties(context_, device_, nullptr, &result);
+        check(result, "clCreateCommandQueueWithProperties");
+        const void* start = pointer_to(address);
+        const std::size_t bytes = 1;
+        result = api_.clEnqueueSVMMigrateMem(probe_.handle, 1, &start, &bytes, 0, 0, nullptr, nullptr);
+        LATHE_CL(clFinish, probe_.handle);
+        return result != CL_INVALID_VALUE;
+    }
 
     Mapping map_host(DeviceAddress address, std::size_t) override {
         require_sharing(CL_DEVICE_SVM_FINE_GRAIN_SYSTEM, "wrap_host needs; use a PinnedBuffer");
@@ -47,10 +80,16 @@ public:
         return opencl::make_queue(context_, device_, adopted);
     }
 
-    std::shared_ptr<Program> load(Code& code, const Signature&) override {
+    std::shared_ptr<Program> load(Code& code, const Signature& signature) override {
         auto loaded = std::make_shared<OpenClProgram>();
         cl_program program = loaded->program.handle = create_program(code);
-        cl_int result = api_.clBuildProgram(program, 1, &device_, build_options_, nullptr, nullptr);
+        // Intel's GPUs without fp64 obey this option, though they do not say so. Any other device that cannot
+        // obey it must fail the build, so where it is not offered, only code that needs it asks.
+        const bool offered =
+            (device_number(device_, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+        const bool exact = !signature.options.fast_math && (offered || spirv::divides_floats(code.bytes));
+        cl_int result = api_.clBuildProgram(
+            program, 1, &device_, exact ? "-cl-fp32-correctly-rounded-divide-sqrt" : "", nullptr, nullptr);
         if (result != CL_SUCCESS) check(result, "clBuildProgram", build_log(program));
         loaded->kernel.handle = api_.clCreateKernel(program, code.entry.c_str(), &result);
         check(result, "clCreateKernel");
@@ -62,8 +101,12 @@ public:
     }
 
 private:
+    [[nodiscard]] bool shares(cl_ulong ability) const {
+        return (device_number(device_, CL_DEVICE_SVM_CAPABILITIES) & ability) != 0;
+    }
+
     void require_sharing(cl_ulong ability, const char* need) const {
-        if (!(device_number(device_, CL_DEVICE_SVM_CAPABILITIES) & ability))
+        if (!shares(ability))
             throw DeviceError(
                 fmt::format("{} lacks the fine-grained sharing of memory that {}", info_.id, need));
     }
@@ -84,17 +127,18 @@ private:
                  .max_shared_bytes = number(CL_DEVICE_LOCAL_MEM_SIZE) - spirv_reserved_shared_bytes,
                  .max_argument_bytes = number(CL_DEVICE_MAX_PARAMETER_SIZE),
                  .max_group_size = static_cast<Index>(number(CL_DEVICE_MAX_WORK_GROUP_SIZE)),
-                 .fp64 = has("cl_khr_fp64")};
+                 .fp64 = has("cl_khr_fp64"),
+                 .fp16 = has("cl_khr_fp16")};
         std::vector<std::size_t> extents = device_list<std::size_t>(device_, CL_DEVICE_MAX_WORK_ITEM_SIZES);
         extents.resize(3, 1);
         std::ranges::copy(extents, info_.max_group_extents.begin());
         limits_ = {{INT32_MAX, INT32_MAX, INT32_MAX},
                    std::bit_floor(static_cast<std::uint32_t>(std::min<Index>(256, info_.max_group_size)))};
-        maps_host_memory_ = (number(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0;
+        maps_host_memory_ = shares(CL_DEVICE_SVM_FINE_GRAIN_BUFFER);
         if (!info_.is_gpu)
             limits_.short_kernel_group_size =
                 std::bit_floor(static_cast<std::uint32_t>(std::min<Index>(1024, info_.max_group_size)));
-        SpirvDevice spirv{fmt::format("{} ({})", info_.id, info_.name), info_.fp64, has("cl_khr_fp16"), {}};
+        SpirvDevice spirv{fmt::format("{} ({})", info_.id, info_.name), info_.fp64, info_.fp16, {}};
         spirv.is_pocl = is_pocl_ = info_.driver.find("PoCL") != std::string::npos;
         spirv.is_cpu = !info_.is_gpu;
         spirv.takes_no_wrap = has("cl_khr_spirv_no_integer_wrap_decoration");
@@ -103,9 +147,10 @@ private:
                 spirv.subgroup_sizes.push_back(static_cast<int>(size));
         if (has("cl_intel_subgroup_matrix_multiply_accumulate") && !spirv.subgroup_sizes.empty())
             info_.matrix_subgroup_size = spirv.dpas_lanes = std::ranges::min(spirv.subgroup_sizes);
+        if (has("cl_ext_float_atomics")) spirv.float_atomics = float_atomics(device_);
+        spirv.has_system_scope = has_system_scope(device_);
+        info_.subgroups = !usable_subgroup_sizes(spirv).empty();
         generator_ = spirv_generator(std::move(spirv));
-        if (number(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
-            build_options_ = "-cl-fp32-correctly-rounded-divide-sqrt";
     }
 
     [[nodiscard]] cl_program create_program(const Code& code) const {
@@ -146,7 +191,7 @@ private:
     cl_device_id device_;
     Owned<cl_context, cl_int> owned_{api_.clReleaseContext};
     cl_context context_ = nullptr;
-    const char* build_options_ = "";
+    Owned<cl_command_queue, cl_int> probe_{api_.clReleaseCommandQueue};
     bool is_pocl_ = false;
 };
 

@@ -1,6 +1,8 @@
-// Expresses every atomic as a read-modify-write or a compare-exchange on a word.
+// Expresses every atomic as an instruction that the device has, or as a compare-exchange loop on a word.
 #include "targets/spirv/lower.hpp"
+#include "targets/spirv/memory_model.hpp"
 
+#include <fmt/format.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
@@ -11,57 +13,78 @@ using llvm::Value;
 using Update = llvm::AtomicRMWInst;
 constexpr llvm::AtomicOrdering relaxed = llvm::AtomicOrdering::Monotonic;
 
-/// SPIR-V's own numbers for a scope.
 Value* scope_of(llvm::IRBuilderBase& b, const llvm::Instruction& atomic) {
-    for (const auto& [scope, number] : {std::pair{Scope::subgroup, 3}, {Scope::group, 2}})
+    for (const Scope scope : {Scope::subgroup, Scope::group, Scope::device})
         if (llvm::getAtomicSyncScopeID(&atomic) == sync_scope(b.getContext(), scope))
-            return b.getInt32(number);
-    return b.getInt32(1); // The device: no memory here is shared with another while a kernel runs.
+            return b.getInt32(scope_number(scope));
+    return b.getInt32(scope_number(Scope::system));
 }
 
 /// The back end's own fence names no memory, and so orders none.
 void lower_fence(llvm::FenceInst& fence) {
-    constexpr unsigned acquire_release = 0x8;
-    constexpr unsigned sequentially_consistent = 0x10;
-    constexpr unsigned shared_and_global_memory = 0x100 | 0x200;
     llvm::IRBuilder<> b(&fence);
     const unsigned order = fence.getOrdering() == llvm::AtomicOrdering::SequentiallyConsistent
                                ? sequentially_consistent
                                : acquire_release;
     const llvm::FunctionCallee barrier = fence.getModule()->getOrInsertFunction(
         "_Z21__spirv_MemoryBarrierii", b.getVoidTy(), b.getInt32Ty(), b.getInt32Ty());
-    b.CreateCall(barrier, {scope_of(b, fence), b.getInt32(order | shared_and_global_memory)});
+    b.CreateCall(barrier, {scope_of(b, fence), b.getInt32(order | all_memory)});
 }
 
-/// Gives the old value, after a loop that swaps in `change(old)`. A 16-bit value is part of a word.
+/// The 32 or 64 bits that hold an atomic's value. A 16-bit value is part of a word.
+struct Word {
+    llvm::Type* type;
+    Value* pointer;
+    Value* shift = nullptr; ///< Null if the value is the whole word.
+
+    Word(llvm::IRBuilderBase& b, llvm::Instruction& atomic, unsigned bits)
+        : type{b.getIntNTy(std::max(bits, 32U))}, pointer{accessed_pointer(atomic)} {
+        if (bits >= 32) return;
+        Value* offset = b.CreateAnd(b.CreatePtrToInt(pointer, b.getInt64Ty()), 2);
+        pointer = b.CreatePtrAdd(pointer, b.CreateNeg(offset));
+        shift = b.CreateShl(b.CreateTrunc(offset, type), 3);
+    }
+
+    /// The value's bits, given the word's.
+    Value* part_of(llvm::IRBuilderBase& b, Value* whole) const {
+        return shift ? b.CreateTrunc(b.CreateLShr(whole, shift), b.getInt16Ty()) : whole;
+    }
+};
+
+/// The back end would make a plain load of it.
+Value* lower_load(llvm::LoadInst& load) {
+    llvm::IRBuilder<> b(&load);
+    const Word word(b, load, load.getType()->getScalarSizeInBits());
+    const std::string name = fmt::format("_Z18__spirv_AtomicLoadPU3AS{}{}ii", load.getPointerAddressSpace(),
+                                         word.type->isIntegerTy(32) ? 'i' : 'l');
+    const llvm::FunctionCallee callee = load.getModule()->getOrInsertFunction(
+        name, word.type, word.pointer->getType(), b.getInt32Ty(), b.getInt32Ty());
+    Value* whole = b.CreateCall(callee, {word.pointer, scope_of(b, load), b.getInt32(all_memory)});
+    return b.CreateBitCast(word.part_of(b, whole), load.getType());
+}
+
+/// Gives the old value, after a loop that swaps in `change(old)`.
 Value* swap_until_done(llvm::Instruction& atomic, llvm::Type* type,
                        llvm::function_ref<Value*(llvm::IRBuilderBase&, Value*)> change) {
     llvm::IRBuilder<> b(&atomic);
     const llvm::SyncScope::ID scope = llvm::getAtomicSyncScopeID(&atomic).value_or(llvm::SyncScope::System);
-    llvm::Type* bits = b.getIntNTy(type->getScalarSizeInBits());
-    llvm::Type* word = b.getIntNTy(std::max(type->getScalarSizeInBits(), 32U));
-    const llvm::Align alignment(word->getScalarSizeInBits() / 8);
-    Value* pointer = accessed_pointer(atomic);
-    Value* shift = nullptr;
-    if (word != bits) {
-        Value* offset = b.CreateAnd(b.CreatePtrToInt(pointer, b.getInt64Ty()), 2);
-        pointer = b.CreatePtrAdd(pointer, b.CreateNeg(offset));
-        shift = b.CreateShl(b.CreateTrunc(offset, word), 3);
-    }
-    Value* guess = b.CreateAlignedLoad(word, pointer, alignment);
+    const Word word(b, atomic, type->getScalarSizeInBits());
+    const llvm::Align alignment(word.type->getScalarSizeInBits() / 8);
+    Value* guess = b.CreateAlignedLoad(word.type, word.pointer, alignment);
     llvm::BasicBlock* before = atomic.getParent();
     llvm::BasicBlock* done = before->splitBasicBlock(&atomic);
     auto* attempt = llvm::BasicBlock::Create(b.getContext(), "attempt", before->getParent(), done);
     before->getTerminator()->setSuccessor(0, attempt);
     b.SetInsertPoint(attempt);
-    llvm::PHINode* seen = b.CreatePHI(word, 2);
-    Value* old_bits = shift ? b.CreateTrunc(b.CreateLShr(seen, shift), bits) : seen;
+    llvm::PHINode* seen = b.CreatePHI(word.type, 2);
+    Value* old_bits = word.part_of(b, seen);
     Value* old = b.CreateBitCast(old_bits, type);
-    Value* wanted = b.CreateBitCast(change(b, old), bits);
-    if (shift)
-        wanted = b.CreateXor(seen, b.CreateShl(b.CreateZExt(b.CreateXor(wanted, old_bits), word), shift));
+    Value* wanted = b.CreateBitCast(change(b, old), old_bits->getType());
+    if (word.shift)
+        wanted = b.CreateXor(seen,
+                             b.CreateShl(b.CreateZExt(b.CreateXor(wanted, old_bits), word.type), word.shift));
     Value* found = b.CreateExtractValue(
-        b.CreateAtomicCmpXchg(pointer, seen, wanted, alignment, relaxed, relaxed, scope), 0);
+        b.CreateAtomicCmpXchg(word.pointer, seen, wanted, alignment, relaxed, relaxed, scope), 0);
     seen->addIncoming(guess, before);
     seen->addIncoming(found, attempt);
     b.CreateCondBr(b.CreateICmpEQ(found, seen), done, attempt);
@@ -84,11 +107,10 @@ Value* lower(llvm::Instruction& atomic) {
         }
         return old;
     }
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&atomic)) return lower_load(*load);
     auto* update = llvm::dyn_cast<Update>(&atomic);
-    const bool is_load = llvm::isa<llvm::LoadInst>(atomic);
-    const Update::BinOp operation = update ? update->getOperation() : is_load ? Update::Or : Update::Xchg;
-    Value* operand =
-        is_load ? llvm::Constant::getNullValue(atomic.getType()) : atomic.getOperand(update ? 1 : 0);
+    const Update::BinOp operation = update ? update->getOperation() : Update::Xchg;
+    Value* operand = atomic.getOperand(update ? 1 : 0);
     llvm::Type* type = operand->getType();
     if (type->isIntegerTy(32) || type->isIntegerTy(64))
         return update
@@ -103,19 +125,41 @@ Value* lower(llvm::Instruction& atomic) {
     });
 }
 
+/// What the atomic needs of a device, if it is a floating-point one that this device has. Otherwise empty.
+std::string native_need(const llvm::Instruction& atomic, const FloatAtomics& native) {
+    const auto* update = llvm::dyn_cast<Update>(&atomic);
+    if (!update || !llvm::is_contained({Update::FAdd, Update::FMin, Update::FMax}, update->getOperation()))
+        return {};
+    const bool adds = update->getOperation() == Update::FAdd;
+    const std::uint32_t operation = update->getPointerAddressSpace() == global_space
+                                        ? (adds ? FloatAtomics::global_add : FloatAtomics::global_min_max)
+                                        : (adds ? FloatAtomics::shared_add : FloatAtomics::shared_min_max);
+    const unsigned bits = update->getType()->getScalarSizeInBits();
+    return native.has(operation, bits) ? FloatAtomics::need(operation, bits) : "";
+}
+
 } // namespace
 
-void lower_atomics(Entry& entry) {
+bool uses_system_scope(const llvm::Function& function) {
+    return llvm::any_of(llvm::instructions(function), [](const llvm::Instruction& instruction) {
+        return instruction.isAtomic() && llvm::getAtomicSyncScopeID(&instruction) == llvm::SyncScope::System;
+    });
+}
+
+std::set<std::string> lower_atomics(Entry& entry, const FloatAtomics& native) {
+    std::set<std::string> needs;
     llvm::SmallVector<llvm::Instruction*> atomics;
     for (llvm::Instruction& instruction : llvm::instructions(*entry.function))
         if (instruction.isAtomic()) atomics.push_back(&instruction);
     for (llvm::Instruction* atomic : atomics) {
-        // A load becomes a write of the same value, perhaps through a span that is const.
+        // Intel's compiler may make a load a write of the same value, perhaps through a span that is const.
         if (llvm::isa<llvm::LoadInst>(atomic))
             for (llvm::Argument& argument : entry.function->args())
                 argument.removeAttr(llvm::Attribute::ReadOnly);
-        if (llvm::getAtomicSyncScopeID(atomic) == llvm::SyncScope::System)
-            llvm::setAtomicSyncScopeID(atomic, sync_scope(*entry.context, Scope::device));
+        if (std::string need = native_need(*atomic, native); !need.empty()) {
+            needs.insert(std::move(need));
+            continue;
+        }
         if (auto* fence = llvm::dyn_cast<llvm::FenceInst>(atomic)) {
             lower_fence(*fence);
         } else {
@@ -125,6 +169,7 @@ void lower_atomics(Entry& entry) {
         }
         atomic->eraseFromParent();
     }
+    return needs;
 }
 
 } // namespace lathe::detail::spirv

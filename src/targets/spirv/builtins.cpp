@@ -1,6 +1,7 @@
 // Lowers builtins and intrinsics to calls of OpenCL's functions, by their mangled names.
 #include "compile/expansions.hpp"
 #include "targets/spirv/lower.hpp"
+#include "targets/spirv/memory_model.hpp"
 
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/InstIterator.h>
@@ -23,7 +24,7 @@ Value* call(llvm::IRBuilderBase& b, llvm::StringRef name, llvm::Type* result, ll
     llvm::cast<llvm::Function>(callee.getCallee())->setCallingConv(llvm::CallingConv::SPIR_FUNC);
     llvm::CallInst* made = b.CreateCall(callee, operands);
     made->setCallingConv(llvm::CallingConv::SPIR_FUNC);
-    if (name.contains("barrier") || name.contains("sub_group")) made->setConvergent();
+    if (name.contains_insensitive("barrier") || name.contains("sub_group")) made->setConvergent();
     return result->isVoidTy() ? nullptr : made;
 }
 
@@ -75,8 +76,11 @@ void lower_collectives(llvm::Function& function) {
         return call(b, "barrier", b.getVoidTy(),
                     b.getInt32(on_global_memory.contains(&use) ? shared_and_global_memory : shared_memory));
     });
+    // The back end does not know OpenCL's `sub_group_barrier`.
     lower_builtin(function, Builtin::subgroup_barrier, [](llvm::IRBuilderBase& b, auto&) {
-        return call(b, "sub_group_barrier", b.getVoidTy(), b.getInt32(shared_and_global_memory));
+        Value* scope = b.getInt32(scope_number(Scope::subgroup));
+        return call(b, "__spirv_ControlBarrier", b.getVoidTy(),
+                    {scope, scope, b.getInt32(acquire_release | all_memory)}, true);
     });
     lower_builtin(function, Builtin::lane_id, [&](llvm::IRBuilderBase& b, auto&) { return lane(b); });
     lower_builtin(function, Builtin::shuffle, [](llvm::IRBuilderBase& b, llvm::CallInst& use) {

@@ -2,6 +2,7 @@
 #include "compile/machine.hpp"
 #include "compile/passes.hpp"
 #include "ir/bitcode.hpp"
+#include "targets/spirv/lower.hpp"
 #include "targets/spirv/translate.hpp"
 
 #include <llvm/IR/Module.h>
@@ -17,12 +18,16 @@ int helper_main() try {
     LLVMInitializeSPIRVTargetMC();
     LLVMInitializeSPIRVAsmPrinter();
     const char* const options[] = {"lathe-spirv",
-                                   "--spirv-ext=+SPV_INTEL_subgroups,+SPV_KHR_no_integer_wrap_decoration"};
+                                   "--spirv-ext=+SPV_INTEL_subgroups,+SPV_KHR_no_integer_wrap_decoration,"
+                                   "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float16_add,"
+                                   "+SPV_EXT_shader_atomic_float_min_max"};
     llvm::cl::ParseCommandLineOptions(std::size(options), options);
     const auto input = llvm::MemoryBuffer::getSTDIN();
     if (!input) throw std::system_error(input.getError());
     llvm::LLVMContext context;
     const std::unique_ptr<llvm::Module> module = from_bitcode((*input)->getBuffer().str(), context);
+    for (llvm::Function& function : *module)
+        if (!function.isDeclaration()) require_safe_barrier_loops(function);
     // These do not reach the SPIR-V, and the back end would parse the names of users' structs as OpenCL's
     // types.
     for (llvm::Function& function : *module)
@@ -32,7 +37,9 @@ int helper_main() try {
     const Machines machines(triple, "", "");
     const Machines::Loan machine = machines.borrow();
     machine->setOptLevel(llvm::CodeGenOptLevel::None);
-    llvm::outs() << emit(*module, *machine, OutputKind::object);
+    const std::string code = emit(*module, *machine, OutputKind::object);
+    require_self_contained(code);
+    llvm::outs() << code;
     llvm::outs().flush();
     return 0;
 } catch (const std::exception& error) {

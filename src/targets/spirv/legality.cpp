@@ -1,10 +1,9 @@
 // Keeps a module to what LLVM's SPIR-V back end is known to translate rightly.
 #include "targets/spirv/lower.hpp"
+#include "targets/spirv/reader.hpp"
 
 #include <lathe/error.hpp>
 
-#include <llvm/Analysis/LoopInfo.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
@@ -39,20 +38,6 @@ bool is_legal(const llvm::Instruction& instruction) {
     return call ? llvm::is_contained(legal, call->getIntrinsicID()) : !builtin_of(&instruction);
 }
 
-/// Intel's compiler makes a loop of each latch, and work-items that take different ones no longer meet at a
-/// barrier.
-void require_single_latches(llvm::Function& function) {
-    const llvm::Function* barrier = function.getParent()->getFunction("_Z7barrierj");
-    if (!barrier) return;
-    const llvm::LoopInfo loops{llvm::DominatorTree(function)};
-    for (const llvm::User* call : barrier->users())
-        for (const llvm::Loop* loop = loops.getLoopFor(llvm::cast<llvm::Instruction>(call)->getParent());
-             loop; loop = loop->getParentLoop())
-            if (!loop->getLoopLatch())
-                throw CompileError(
-                    "internal error: a loop with a barrier has several latches, and could hang an Intel GPU");
-}
-
 /// `value` with zeros above it, in a wider type. It makes no `zext` of a `trunc`.
 llvm::Value* zero_extend(llvm::IRBuilderBase& b, llvm::Value* value, llvm::Type* type) {
     auto* narrowed = llvm::dyn_cast<llvm::TruncInst>(value);
@@ -82,13 +67,19 @@ void drop_wrapping_flags(Entry& entry) {
 }
 
 void require_legal(const Entry& entry) {
-    require_single_latches(*entry.function);
     for (const llvm::Instruction& instruction : llvm::instructions(*entry.function)) {
         if (is_legal(instruction)) continue;
         std::string message = "internal error: SPIR-V cannot express";
         llvm::raw_string_ostream(message) << instruction;
         throw CompileError(message);
     }
+}
+
+void require_self_contained(const std::string& module) {
+    // Intel's compiler takes its matrix instructions as calls.
+    for (const std::string& name : imported_functions(module))
+        if (name.find("matrix_mad") == std::string::npos)
+            throw CompileError("internal error: SPIR-V has no instruction for " + name);
 }
 
 } // namespace lathe::detail::spirv

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "compile/specialise.hpp"
+#include "targets/spirv/float_atomics.hpp"
+
+#include <set>
 
 namespace lathe::detail::spirv {
 
@@ -13,9 +16,12 @@ void lower_failures(Entry& entry);
 /// exits, which runs once.
 void steer_pocl(Entry& entry);
 
-/// Rewrites the atomics that need extensions, or that the back end gets wrong, as ones on 32- and 64-bit
-/// integers.
-void lower_atomics(Entry& entry);
+/// Rewrites the atomics that the device lacks, or that the back end gets wrong, as ones on 32- and 64-bit
+/// integers. Gives what the floating-point ones that remain need of a device.
+std::set<std::string> lower_atomics(Entry& entry, const FloatAtomics& native);
+
+/// Whether an atomic or a fence has `Scope::system`.
+bool uses_system_scope(const llvm::Function& function);
 
 /// The barriers that have an access to global memory on each side, which they must order.
 llvm::SmallPtrSet<const llvm::CallInst*, 8> barriers_on_global_memory(llvm::Function& function);
@@ -35,5 +41,11 @@ void drop_wrapping_flags(Entry& entry);
 
 /// Throws a `CompileError` for a type or an intrinsic that the back end would translate wrongly, or die of.
 void require_legal(const Entry& entry);
+
+/// Throws a `CompileError` for a loop in which work-items could miss each other at a barrier.
+void require_safe_barrier_loops(llvm::Function& function);
+
+/// Throws a `CompileError` if the back end has left a builtin as a call, which a driver need not link.
+void require_self_contained(const std::string& module);
 
 } // namespace lathe::detail::spirv

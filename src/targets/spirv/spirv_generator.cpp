@@ -26,6 +26,7 @@ namespace {
 
 constexpr const char* any_barriers = "barriers that are not written for PoCL";
 constexpr const char* any_loops = "loops that are not written for PoCL";
+constexpr const char* system_scope = "atomics of system scope";
 
 bool uses_type(const llvm::Function& function, llvm::Type::TypeID type) {
     const auto has_it = [&](const llvm::Value& value) { return value.getType()->getTypeID() == type; };
@@ -39,9 +40,7 @@ bool uses_type(const llvm::Function& function, llvm::Type::TypeID type) {
 class SpirvGenerator final : public Generator {
 public:
     explicit SpirvGenerator(SpirvDevice device) : device_{std::move(device)} {
-        // A ballot is one word. PoCL's subgroups go wrong when they are partial, or when a lane has ended.
-        std::erase_if(device_.subgroup_sizes,
-                      [&](int size) { return size < 4 || size > 32 || device_.is_pocl; });
+        device_.subgroup_sizes = usable_subgroup_sizes(device_);
     }
 
     [[nodiscard]] Code generate(const TracedKernel& kernel, const Variant& variant,
@@ -67,9 +66,11 @@ public:
             return f.getName().contains("matrix_mad") && !f.use_empty();
         });
         if (uses_dpas) needs.push_back(fmt::format("matrix units of {}", subgroup));
+        if (spirv::uses_system_scope(*entry.function)) needs.push_back(require_system_scope(entry));
         spirv::lower_failures(entry);
         if (device_.is_pocl) spirv::steer_pocl(entry);
-        spirv::lower_atomics(entry);
+        const std::set<std::string> float_atomics = spirv::lower_atomics(entry, device_.float_atomics);
+        llvm::append_range(needs, float_atomics);
         spirv::lower_builtins(entry, flat);
         spirv::mark_kernel(entry, flat, subgroup);
         // The back end looks through phis of one value, and through blocks that cannot be reached.
@@ -88,7 +89,7 @@ public:
                 traits,
                 {},
                 std::move(needs),
-                uses_dpas,
+                (uses_dpas ? 2 : 0) + (float_atomics.empty() ? 0 : 1),
                 {},
                 std::move(entry.checks)};
     }
@@ -98,14 +99,16 @@ public:
     [[nodiscard]] bool offers(const std::string& need) const override {
         return (need == "fp64" && device_.fp64) || (need == "fp16" && device_.fp16) ||
                ((need == any_barriers || need == any_loops) && !device_.is_pocl) ||
+               (need == system_scope && device_.has_system_scope) || device_.float_atomics.offers(need) ||
                need == fmt::format("matrix units of {}", device_.dpas_lanes) ||
                llvm::any_of(device_.subgroup_sizes,
                             [&](int size) { return need == fmt::format("subgroups of {}", size); });
     }
     [[nodiscard]] std::string identity() const override {
-        return fmt::format("{} {} {} {} {} {} {}", device_.dpas_lanes, device_.fp64, device_.fp16,
+        return fmt::format("{} {} {} {} {} {} {} {} {}", device_.dpas_lanes, device_.fp64, device_.fp16,
                            device_.is_pocl, device_.is_cpu, device_.takes_no_wrap,
-                           fmt::join(device_.subgroup_sizes, ","));
+                           fmt::join(device_.subgroup_sizes, ","),
+                           fmt::join(device_.float_atomics.flags, ","), device_.has_system_scope);
     }
     [[nodiscard]] std::string_view file_extension() const override { return "spv"; }
 
@@ -122,6 +125,13 @@ private:
         if (llvm::is_contained(sizes, asked)) return asked;
         throw CompileError(fmt::format("kernel '{}' asks for subgroups of {}, but those of {} are {}",
                                        signature.name, asked, device_.name, fmt::join(sizes, ", ")));
+    }
+
+    /// Gives the name of that need.
+    [[nodiscard]] std::string require_system_scope(const Entry& entry) const {
+        if (device_.has_system_scope) return system_scope;
+        throw CompileError(fmt::format("kernel '{}' uses Scope::system, which {} lacks; use Scope::device",
+                                       entry.kernel.signature.name, device_.name));
     }
 
     /// Gives the names of the optional ones that it uses.
@@ -142,6 +152,13 @@ private:
 
 } // namespace
 
+/// A ballot is one word. PoCL's subgroups go wrong when they are partial, or when a lane has ended.
+std::vector<int> usable_subgroup_sizes(const SpirvDevice& device) {
+    std::vector<int> sizes = device.subgroup_sizes;
+    std::erase_if(sizes, [&](int size) { return size < 4 || size > 32 || device.is_pocl; });
+    return sizes;
+}
+
 std::shared_ptr<const Generator> spirv_generator(SpirvDevice device) {
     return std::make_shared<SpirvGenerator>(std::move(device));
 }
@@ -150,10 +167,15 @@ std::shared_ptr<const Generator> spirv_generator(SpirvDevice device) {
 
 Target Target::spirv(std::string_view family) {
     if (family.empty()) return Target{detail::spirv_generator({})};
+    // The atomics are those that every release of Intel's driver reports for the family.
+    constexpr std::uint32_t add = detail::FloatAtomics::global_add;
+    constexpr std::uint32_t all = add | detail::FloatAtomics::global_min_max;
     if (family == "dg2")
-        return Target{detail::spirv_generator({.name = "dg2", .fp64 = false, .dpas_lanes = 8})};
+        return Target{detail::spirv_generator(
+            {.name = "dg2", .fp64 = false, .dpas_lanes = 8, .float_atomics = {{0, add, 0}}})};
     if (family == "pvc")
-        return Target{detail::spirv_generator({.name = "pvc", .subgroup_sizes = {16, 32}, .dpas_lanes = 16})};
+        return Target{detail::spirv_generator(
+            {.name = "pvc", .subgroup_sizes = {16, 32}, .dpas_lanes = 16, .float_atomics = {{0, all, all}}})};
     throw CompileError(fmt::format(
         "'{}' is not a family of Intel GPUs that Lathe knows; write dg2 or pvc, or nothing for any", family));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "targets/generator.hpp"
+#include "targets/spirv/float_atomics.hpp"
 
 #include <memory>
 #include <vector>
@@ -18,7 +19,12 @@ struct SpirvDevice {
     int dpas_lanes = 0; ///< The subgroups that its matrix units take, if it has any.
     bool is_cpu = false;
     bool takes_no_wrap = false; ///< It reads SPV_KHR_no_integer_wrap_decoration.
+    FloatAtomics float_atomics = {};
+    bool has_system_scope = true;
 };
+
+/// Those of the device's sizes of subgroup that a kernel can have.
+std::vector<int> usable_subgroup_sizes(const SpirvDevice& device);
 
 std::shared_ptr<const Generator> spirv_generator(SpirvDevice device);
 

@@ -42,6 +42,7 @@ void append(List list, Step step) {
         step.signal->signaller = list;
     }
     list->batches.back().push_back(std::move(step));
+    if (list->in_order) list->batches.emplace_back();
 }
 
 void append(List list, Event signal, std::uint32_t waits, std::function<void()> command) {
@@ -51,7 +52,9 @@ void append(List list, Event signal, std::uint32_t waits, std::function<void()> 
 
 void append_barrier(List list, Event signal, std::span<Event> waits) {
     if (!list->batches.back().empty()) list->batches.emplace_back();
-    if (!signal && waits.empty()) return;
+    const bool is_bare = !signal && waits.empty();
+    list->has_dependencies |= !(is_bare && list->in_order);
+    if (is_bare) return;
     append(list, {[events = std::vector(waits.begin(), waits.end())] {
         std::ranges::for_each(events, wait_for);
     }, signal});
@@ -78,6 +81,45 @@ void copy(ze_context_handle_t context, void* to, const void* from, std::size_t b
     for (const std::size_t room : rooms)
         if (room < bytes && (room > 0 || rooms[0] == rooms[1])) stop("a copy outside an allocation");
     std::memcpy(to, from, bytes);
+}
+
+/// Intel's driver does these copies on the calling thread, and first waits for the list.
+bool is_done_by_host(List list, const void* to, const void* from, std::size_t bytes) {
+    const ze_memory_type_t target = memory_type(list->context, to);
+    const ze_memory_type_t source = memory_type(list->context, from);
+    const bool uploads = target == ZE_MEMORY_TYPE_DEVICE;
+    if (!list->immediate || uploads == (source == ZE_MEMORY_TYPE_DEVICE)) return false;
+    if ((uploads ? source : target) == ZE_MEMORY_TYPE_UNKNOWN) return bytes <= (uploads ? 4 << 20 : 1 << 10);
+    return !list->has_dependencies && bytes <= (uploads ? 50 << 10 : 128);
+}
+
+void append_copy(List list, void* to, const void* from, std::size_t bytes, Event signal,
+                 std::uint32_t waits) {
+    if (is_done_by_host(list, to, from, bytes)) {
+        if (!is_empty(list)) note_call("drained");
+        while (!is_empty(list)) run_step(list);
+        list->has_dependencies = false;
+    }
+    append(list, signal, waits, [=, context = list->context] { copy(context, to, from, bytes); });
+}
+
+List create_immediate(ze_context_handle_t context, const ze_command_queue_desc_t& queue) {
+    constexpr ze_command_queue_flags_t in_order = 2;
+    require(queue.ordinal == 0 && queue.index == 0);
+    require(queue.flags == 0 || (queue.flags == in_order && is_recent()));
+    ++context->children;
+    return new _ze_command_list_handle_t{.context = context, .in_order = queue.flags == in_order};
+}
+
+ze_result_t get_context(List list, ze_context_handle_t* context) {
+    return api_call("zeCommandListGetContextHandle", [&] { *context = list->context; });
+}
+
+ze_result_t is_immediate(List list, ze_bool_t* answer) {
+    return api_call("zeCommandListIsImmediate", [&] {
+        require(is_recent(), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+        *answer = list->immediate;
+    });
 }
 
 void fill(ze_context_handle_t context, void* to, const void* pattern, std::size_t bytes) {
@@ -126,12 +168,15 @@ std::function<void()> launch(List list, ze_kernel_handle_t kernel, ze_group_coun
 
 } // namespace
 
-ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t, ze_command_list_dditable_t* table) {
+ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t version, ze_command_list_dditable_t* table) {
+    if (static_cast<int>(version) >= ZE_MAKE_VERSION(1, 9)) {
+        set_later_entry(table, 30, get_context);
+        set_later_entry(table, 33, is_immediate);
+    }
     table->pfnCreateImmediate = LATHE_SIM_CALL(
         zeCommandListCreateImmediate,
         (ze_context_handle_t context, ze_device_handle_t, const ze_command_queue_desc_t* queue, List* list),
-        require(queue->ordinal == 0 && queue->index == 0), ++context->children,
-        *list = new _ze_command_list_handle_t{context});
+        *list = create_immediate(context, *queue));
     table->pfnDestroy = LATHE_SIM_CALL(zeCommandListDestroy, (List list), require_at_rest(list),
                                        --list->context->children, delete list);
     table->pfnCreate = LATHE_SIM_CALL(
@@ -153,7 +198,7 @@ ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t, ze_command_list_ddit
     table->pfnAppendMemoryCopy = LATHE_SIM_CALL(
         zeCommandListAppendMemoryCopy,
         (List list, void* to, const void* from, std::size_t bytes, Event signal, std::uint32_t waits, Event*),
-        append(list, signal, waits, [=, context = list->context] { copy(context, to, from, bytes); }));
+        append_copy(list, to, from, bytes, signal, waits));
     table->pfnAppendMemoryFill = LATHE_SIM_CALL(
         zeCommandListAppendMemoryFill,
         (List list, void* to, const void* pattern, std::size_t size, std::size_t bytes, Event signal,
@@ -203,6 +248,7 @@ ze_result_t zeGetEventProcAddrTable(ze_api_version_t, ze_event_dditable_t* table
     table->pfnDestroy = LATHE_SIM_CALL(zeEventDestroy, (Event event), --event->pool->children, delete event);
     table->pfnHostSynchronize =
         LATHE_SIM_CALL(zeEventHostSynchronize, (Event event, std::uint64_t), wait_for(event));
+    table->pfnHostSignal = LATHE_SIM_CALL(zeEventHostSignal, (Event event), event->signalled = true);
     table->pfnHostReset = LATHE_SIM_CALL(zeEventHostReset, (Event event),
                                          if (event->signaller) stop("an event was reset before its signal");
                                          event->signalled = false);

@@ -1,6 +1,8 @@
 // The test driver's modules and kernels.
 #include "simulators/level_zero/objects.hpp"
 
+#include <algorithm>
+
 using namespace lathe::simulator;
 
 namespace {
@@ -11,6 +13,8 @@ ze_module_handle_t build(ze_context_handle_t context, const ze_module_desc_t& mo
     const std::size_t skip = module.format == ZE_MODULE_FORMAT_NATIVE;
     require((module.pInputModule[0] == 'N') == (skip == 1), ZE_RESULT_ERROR_INVALID_NATIVE_BINARY);
     const std::string spirv(module.pInputModule + skip, module.pInputModule + module.inputSize);
+    require(is_recent() || spirv.find("SPV_EXT_shader_atomic_float") == std::string::npos,
+            ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
     cl_device_id device = opencl_device();
     cl_int result = CL_SUCCESS;
     cl_program program = clCreateProgramWithIL(context->context, spirv.data(), spirv.size(), &result);
@@ -18,6 +22,7 @@ ze_module_handle_t build(ze_context_handle_t context, const ze_module_desc_t& mo
     constexpr const char* exact = "-cl-fp32-correctly-rounded-divide-sqrt";
     const bool asks_exact =
         module.pBuildFlags && std::string_view(module.pBuildFlags).find(exact) != std::string_view::npos;
+    if (asks_exact) note_call("exact");
     result = clBuildProgram(program, 1, &device, asks_exact ? exact : "", nullptr, nullptr);
     std::vector<char> text(1 << 16);
     clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, text.size() - 1, text.data(), nullptr);
@@ -46,12 +51,25 @@ void destroy_kernel(ze_kernel_handle_t kernel) {
     delete kernel;
 }
 
+/// As on an Intel GPU, a group holds only so many subgroups, which are narrow if the kernel asks for that.
+void describe_kernel(ze_kernel_handle_t kernel, ze_kernel_properties_t* properties) {
+    require(properties->stype == ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES);
+    std::size_t lanes = 0;
+    opencl(clGetKernelSubGroupInfo(kernel->kernel, opencl_device(), CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, 0,
+                                   nullptr, sizeof lanes, &lanes, nullptr));
+    properties->maxSubgroupSize = lanes > 0 ? static_cast<std::uint32_t>(lanes) : 32;
+    properties->maxNumSubgroups = std::min(64U, largest_group / properties->maxSubgroupSize);
+}
+
 void set_group_size(ze_kernel_handle_t kernel, std::array<std::size_t, 3> size) {
     std::array<std::size_t, 3> required{};
     opencl(clGetKernelWorkGroupInfo(kernel->kernel, opencl_device(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
                                     sizeof required, required.data(), nullptr));
     const std::size_t items = size[0] * size[1] * size[2];
-    require(items > 0 && items <= largest_group && (required[0] == 0 || required == size),
+    ze_kernel_properties_t limits{ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
+    describe_kernel(kernel, &limits);
+    require(items > 0 && items <= std::size_t{limits.maxNumSubgroups} * limits.maxSubgroupSize &&
+                (required[0] == 0 || required == size),
             ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION);
     kernel->group_size = size;
 }
@@ -59,6 +77,14 @@ void set_group_size(ze_kernel_handle_t kernel, std::array<std::size_t, 3> size) 
 void set_argument(ze_kernel_handle_t kernel, cl_uint index, std::size_t size, const void* value) {
     const auto* bytes = static_cast<const std::byte*>(value);
     require(size > 0, ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
+    // Intel's driver takes a pointer only inside an allocation. Here, one is known by lying at the end of
+    // one.
+    if (const std::byte* pointer = nullptr; bytes && size == sizeof pointer) {
+        std::memcpy(static_cast<void*>(&pointer), bytes, size);
+        ze_context_handle_t context = kernel->module->context;
+        const auto ends_there = [&](const auto& block) { return block.first + block.second == pointer; };
+        require(room_at(context, pointer) > 0 || std::ranges::none_of(context->allocations, ends_there));
+    }
     kernel->arguments[index] = {size, {bytes, bytes + (bytes ? size : 0)}};
 }
 
@@ -95,8 +121,8 @@ ze_result_t zeGetKernelProcAddrTable(ze_api_version_t, ze_kernel_dditable_t* tab
         *kernel = create_kernel(module, name->pKernelName));
     table->pfnDestroy = LATHE_SIM_CALL(zeKernelDestroy, (Kernel kernel), destroy_kernel(kernel));
     table->pfnGetProperties =
-        LATHE_SIM_CALL(zeKernelGetProperties, (Kernel, ze_kernel_properties_t * properties),
-                       require(properties->stype == ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES));
+        LATHE_SIM_CALL(zeKernelGetProperties, (Kernel kernel, ze_kernel_properties_t * properties),
+                       describe_kernel(kernel, properties));
     table->pfnSetIndirectAccess =
         LATHE_SIM_CALL(zeKernelSetIndirectAccess, (Kernel, ze_kernel_indirect_access_flags_t flags),
                        require(flags == ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST));

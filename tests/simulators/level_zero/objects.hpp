@@ -10,6 +10,7 @@
 
 #include <array>
 #include <concepts>
+#include <cstring>
 #include <deque>
 #include <functional>
 #include <map>
@@ -23,6 +24,7 @@ struct _ze_context_handle_t {
     cl_command_queue queue;
     std::map<const std::byte*, std::size_t> allocations;
     int children = 0;
+    std::set<const std::byte*> on_host = {}; ///< The starts of some of the allocations.
 };
 
 struct _ze_command_list_handle_t {
@@ -37,6 +39,8 @@ struct _ze_command_list_handle_t {
     bool immediate = true;
     bool closed = false;
     _ze_command_list_handle_t* running_on = nullptr;
+    bool in_order = false;
+    bool has_dependencies = false; ///< A barrier has been appended since the last copy that the host did.
 };
 
 /// It runs closed lists as an immediate one would.
@@ -82,6 +86,18 @@ namespace lathe::simulator {
 
 inline constexpr std::uint32_t largest_group = 1024;
 inline constexpr std::uint32_t most_groups = 65535;
+
+/// Whether it acts as a recent driver of Intel's for a discrete GPU, or else as release 22.43 for an
+/// integrated one. It follows the loader, unless LATHE_SIM_RECENT is 0 or 1.
+bool is_recent();
+
+/// Fills a place that Debian 12's header lacks, in a table of a loader that is new enough to have it.
+template <class Table, class Function>
+    requires std::is_standard_layout_v<Table> && std::is_function_v<Function>
+void set_later_entry(Table* table, std::size_t place, Function* function) {
+    std::memcpy(reinterpret_cast<std::byte*>(table) + place * sizeof function,
+                static_cast<const void*>(&function), sizeof function);
+}
 
 /// Null if OpenCL has none.
 cl_device_id opencl_device();
@@ -132,6 +148,13 @@ inline std::size_t room_at(ze_context_handle_t context, const void* address) {
     if (next == context->allocations.begin()) return 0;
     const auto& [start, size] = *--next;
     return byte < start + size ? start + size - byte : 0;
+}
+
+inline ze_memory_type_t memory_type(ze_context_handle_t context, const void* address) {
+    if (room_at(context, address) == 0) return ZE_MEMORY_TYPE_UNKNOWN;
+    const std::byte* start =
+        std::prev(context->allocations.upper_bound(static_cast<const std::byte*>(address)))->first;
+    return context->on_host.contains(start) ? ZE_MEMORY_TYPE_HOST : ZE_MEMORY_TYPE_DEVICE;
 }
 
 } // namespace lathe::simulator
