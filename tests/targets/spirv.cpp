@@ -101,6 +101,16 @@ TEST_CASE("an atomic load is a load, and a subgroup's barrier an instruction", "
     }
 }
 
+TEST_CASE("a barrier orders global memory for an atomic load") {
+    const Kernel kernel{"k", Options{.checked = false}, [](Span<int> a) {
+        const SharedArray<int> seen{1};
+        a[local_id()] = 1;
+        barrier();
+        atomic_add(seen[0], atomic_load(a[0]));
+    }};
+    CHECK_THAT(compile(kernel, Target::spirv()).llvm_ir(), contains("@_Z7barrierj(i32 3)"));
+}
+
 TEST_CASE("checks before and inside a loop of barriers leave it a safe one", "[spirv-val]") {
     for (const bool data_steers : {false, true}) {
         const Kernel kernel{"k(a, n)", [&](Span<int> a, Var<int> n) {

@@ -35,9 +35,7 @@ bool has_extension(const Gpu& gpu, std::string_view name) {
 FloatAtomics float_atomics(const Gpu& gpu) {
     ze_float_atomic_ext_properties_t offered{ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES};
     if (has_extension(gpu, ZE_FLOAT_ATOMICS_EXT_NAME)) module_properties(gpu.device, &offered);
-    // Release 22.43 claims to add `Half`s on pvc, but its compiler cannot.
-    if (!has_extension(gpu, DotProductProperties::extension)) offered.fp16Flags = 0;
-    return {{offered.fp16Flags, offered.fp32Flags, offered.fp64Flags}};
+    return {{offered.fp32Flags, offered.fp64Flags}};
 }
 
 /// The matrix units take the device's smallest subgroups. A driver that cannot be asked for them is from

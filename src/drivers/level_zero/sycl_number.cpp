@@ -65,7 +65,7 @@ LATHE_API int sycl_number(const Device& device) {
         if (std::getenv("ONEAPI_DEVICE_SELECTOR"))
             throw Error("ONEAPI_DEVICE_SELECTOR changes DLPack's numbers for devices; load the library that "
                         "uses SYCL before sharing a tensor with it");
-        // Since oneAPI 2025, Level Zero's GPUs come first.
+        // Code that shares tensors without SYCL knows only Level Zero's own order.
         return std::stoi(device.info().id.substr(device.info().id.find(':') + 1));
     }
     void* sycl = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);

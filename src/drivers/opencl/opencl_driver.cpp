@@ -18,11 +18,10 @@ namespace {
 FloatAtomics float_atomics(cl_device_id device) {
     constexpr cl_device_info of_float = 0x4231;
     constexpr cl_device_info of_double = 0x4232;
-    constexpr cl_device_info of_half = 0x4233;
     const auto flags = [&](cl_device_info type) {
         return static_cast<std::uint32_t>(device_number(device, type));
     };
-    return {{flags(of_half), flags(of_float), flags(of_double)}};
+    return {{flags(of_float), flags(of_double)}};
 }
 
 /// Before OpenCL 3.0 there is no query, and every device has it.

@@ -11,7 +11,11 @@ namespace {
 using llvm::BasicBlock;
 
 bool touches_changing_memory(llvm::Instruction& instruction) {
-    if (llvm::isa<llvm::FenceInst>(instruction)) return true;
+    // `lower_atomics` has made calls of fences and atomic loads.
+    if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
+        const llvm::StringRef name = call->getCalledOperand()->getName();
+        return name.contains("__spirv_MemoryBarrier") || name.contains("__spirv_AtomicLoadPU3AS1");
+    }
     const llvm::Value* pointer = accessed_pointer(instruction);
     return pointer && pointer->getType()->getPointerAddressSpace() == global_space &&
            !is_never_written(pointer);

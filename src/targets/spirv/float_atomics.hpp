@@ -1,4 +1,5 @@
-// The floating-point atomics that a device has instructions for.
+// The floating-point atomics that a device has instructions for. Those on `Half` are left out: Intel's GPU
+// driver and its CPU runtime both claim to add them, and then cannot build the kernel.
 #pragma once
 
 #include <array>
@@ -14,9 +15,9 @@ struct FloatAtomics {
     static constexpr std::uint32_t shared_add = 1 << 17;
     static constexpr std::uint32_t shared_min_max = 1 << 18;
 
-    /// Whether it has one of those operations for numbers of 16, 32 or 64 bits.
+    /// Whether it has one of those operations for numbers of this width.
     [[nodiscard]] bool has(std::uint32_t operation, unsigned bits) const {
-        return (flags[bits / 32] & operation) != 0;
+        return bits >= 32 && (flags[bits / 64] & operation) != 0;
     }
 
     /// What saved code calls its need for one.
@@ -28,12 +29,12 @@ struct FloatAtomics {
 
     [[nodiscard]] bool offers(const std::string& wanted) const {
         for (const std::uint32_t operation : {global_add, global_min_max, shared_add, shared_min_max})
-            for (const unsigned bits : {16, 32, 64})
+            for (const unsigned bits : {32, 64})
                 if (has(operation, bits) && wanted == need(operation, bits)) return true;
         return false;
     }
 
-    std::array<std::uint32_t, 3> flags = {}; ///< For `Half`, `float` and `double`.
+    std::array<std::uint32_t, 2> flags = {}; ///< For `float` and `double`.
 };
 
 } // namespace lathe::detail

@@ -19,7 +19,7 @@ int helper_main() try {
     LLVMInitializeSPIRVAsmPrinter();
     const char* const options[] = {"lathe-spirv",
                                    "--spirv-ext=+SPV_INTEL_subgroups,+SPV_KHR_no_integer_wrap_decoration,"
-                                   "+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float16_add,"
+                                   "+SPV_EXT_shader_atomic_float_add,"
                                    "+SPV_EXT_shader_atomic_float_min_max"};
     llvm::cl::ParseCommandLineOptions(std::size(options), options);
     const auto input = llvm::MemoryBuffer::getSTDIN();

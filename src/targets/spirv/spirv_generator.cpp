@@ -172,10 +172,10 @@ Target Target::spirv(std::string_view family) {
     constexpr std::uint32_t all = add | detail::FloatAtomics::global_min_max;
     if (family == "dg2")
         return Target{detail::spirv_generator(
-            {.name = "dg2", .fp64 = false, .dpas_lanes = 8, .float_atomics = {{0, add, 0}}})};
+            {.name = "dg2", .fp64 = false, .dpas_lanes = 8, .float_atomics = {{add, 0}}})};
     if (family == "pvc")
         return Target{detail::spirv_generator(
-            {.name = "pvc", .subgroup_sizes = {16, 32}, .dpas_lanes = 16, .float_atomics = {{0, all, all}}})};
+            {.name = "pvc", .subgroup_sizes = {16, 32}, .dpas_lanes = 16, .float_atomics = {{all, all}}})};
     throw CompileError(fmt::format(
         "'{}' is not a family of Intel GPUs that Lathe knows; write dg2 or pvc, or nothing for any", family));
 }

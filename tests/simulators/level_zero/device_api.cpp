@@ -85,8 +85,8 @@ void describe_modules(ze_device_module_properties_t* properties) {
         if (more->type != ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES) continue;
         auto* atomics = reinterpret_cast<ze_float_atomic_ext_properties_t*>(more);
         constexpr ze_device_fp_atomic_ext_flags_t all = 0x70007;
-        atomics->fp16Flags = 0;
         atomics->fp32Flags = is_recent() ? all : 0;
+        atomics->fp16Flags = atomics->fp32Flags;
         atomics->fp64Flags = atomics->fp32Flags;
     }
 }
