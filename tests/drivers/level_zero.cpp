@@ -54,6 +54,14 @@ TEST_CASE("another library's zeInit does not hide the GPU", "[first-call]") {
     CHECK(Buffer{gpu, std::vector{1, 2}}.to_vector() == std::vector{1, 2});
 }
 
+TEST_CASE("the remedy for a missing GPU names Debian's package and Ubuntu's", "[stand-in]") {
+    const Setting failing("LATHE_SIM_FAIL", "zeContextCreate");
+    std::string remedies;
+    for (const Unavailable& device : unavailable_devices())
+        if (device.id == "level_zero:0") remedies += device.remedy;
+    CHECK_THAT(remedies, contains("intel-opencl-icd") && contains("libze-intel-gpu1"));
+}
+
 TEST_CASE("float atomics are instructions where the driver offers them", "[stand-in]") {
     const auto body = [](Span<float> a, Span<double> b) {
         const SharedArray<float> lowest{1};

@@ -66,7 +66,7 @@ public:
     }
 
     void copy(DeviceAddress to, DeviceAddress from, std::size_t bytes) override {
-        if (context_.memory_type(from) == ZE_MEMORY_TYPE_UNKNOWN) from = staging_.keep(context_, from, bytes);
+        if (context_.memory_type(from) == ZE_MEMORY_TYPE_UNKNOWN) from = staging_.keep(list_, from, bytes);
         // An in-order list leaves out a barrier that waits for no event.
         if (in_order_ && may_have_work()) {
             ze_event_handle_t past = context_.past_event();
@@ -107,7 +107,7 @@ public:
         LATHE_ZE(zeCommandListAppendBarrier, list_, done->event, 0, nullptr);
         busy_ = false;
         wait_for(done->event, lock);
-        staging_.reset();
+        staging_.trim();
     }
 
     void copy_and_wait(DeviceAddress to, DeviceAddress from, std::size_t bytes, DriverLock& lock) override {
@@ -159,7 +159,7 @@ private:
     }
 
     Context& context_;
-    Staging staging_;
+    Staging staging_{context_};
     Held<ze_command_list_handle_t> owned_{Api::get().zeCommandListDestroy};
     ze_command_list_handle_t list_ = nullptr;
     bool shared_;
