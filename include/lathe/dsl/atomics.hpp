@@ -20,7 +20,7 @@ constexpr void require_atomic() {
 }
 
 template <Atomic O, Variable V, Operand... A>
-auto atomic(V& target, Order order, Scope scope, Where where, const A&... operands) {
+auto atomic(V& target, Order order, Scope scope, [[maybe_unused]] Where where, const A&... operands) {
     using T = typename V::Type;
     require_atomic<O, V, T>();
     return Value<T>{
