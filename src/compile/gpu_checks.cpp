@@ -80,6 +80,8 @@ BasicBlock* join_escapes(const Entry& entry, llvm::ArrayRef<Escape> escapes, Cla
         auto* failed = BasicBlock::Create(*entry.context, "failed", entry.function, b.GetInsertBlock());
         llvm::IRBuilder<> own(failed);
         Value* claimed = detail::claim(own, fault_word(own, entry));
+        llvm::cast<llvm::Instruction>(claimed)->setMetadata(claim_mark,
+                                                            llvm::MDNode::get(*entry.context, {}));
         const Fault fault = first_failure(own, escape.checks);
         for (llvm::CallInst* check : escape.checks) check->eraseFromParent();
         earlier->addIncoming(claimed, failed);

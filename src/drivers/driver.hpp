@@ -64,6 +64,8 @@ public:
     virtual void free(DeviceAddress address, MemoryKind kind) noexcept = 0;
     /// False if the driver knows that kernels cannot use this address.
     virtual bool reaches(DeviceAddress address) = 0;
+    /// Whether kernels can do atomics on memory that they reach.
+    virtual bool has_atomics_at(DeviceAddress /*address*/) { return true; }
     /// Of an address that it reaches.
     virtual Location location_of(DeviceAddress /*address*/) { return Location::device; }
     virtual Mapping map_host(DeviceAddress address, std::size_t bytes, bool writable) = 0;

@@ -2,7 +2,6 @@
 // values of every type, and compares the results with the CPU's. With SHARES, it runs one batch in that many.
 //
 // The CPU runs each operation in a kernel of its own, so no compiler can fold two of them together there.
-#include "support/abilities.hpp"
 #include "sweep/steps.hpp"
 
 #include <cmath>
@@ -197,7 +196,7 @@ private:
     int share_;
     int shares_;
     Device device_ = default_device();
-    std::vector<Step> steps_ = all_steps(device_.info().fp64, test::has_fp16(device_));
+    std::vector<Step> steps_ = all_steps(device_.info().fp64, device_.info().fp16);
     Operands operands_{device_, steps_, batch_size};
     Buffer<std::uint8_t, 2> results_{device_, {batch_size, row_bytes}};
     Reference reference_{steps_};

@@ -10,6 +10,7 @@
 #include "compile/unroll.hpp"
 #include "ir/bfloat.hpp"
 #include "targets/nvptx/architectures.hpp"
+#include "targets/nvptx/assembler_faults.hpp"
 #include "targets/nvptx/lower.hpp"
 #include "targets/nvptx/nvptx_target.hpp"
 
@@ -68,7 +69,7 @@ void lower(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level) {
     nvptx::predicate_loads(entry);
     nvptx::shorten_idioms(entry);
     nvptx::pair_16_bit_operations(entry);
-    nvptx::lower_vector_atomics(entry);
+    nvptx::write_atomics_inline(entry, level);
     if (nvptx::lower_math(entry, level))
         run_passes(*entry.module, &machine,
                    "nvvm-reflect,function(simplifycfg),always-inline,cgscc(inline),globaldce,function("
@@ -119,7 +120,8 @@ public:
                   std::move(entry.arguments),
                   traits};
         code.checks = std::move(entry.checks);
-        code.bytes = emit(*entry.module, *machine, OutputKind::assembly, needless_passes);
+        code.bytes = nvptx::avoid_assembler_faults(
+            emit(*entry.module, *machine, OutputKind::assembly, needless_passes));
         code.needs = {level_.architecture, fmt::format("PTX {}", level_.version)};
         code.level = capability_of(level_.architecture);
         return code;

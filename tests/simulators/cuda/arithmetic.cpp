@@ -205,6 +205,7 @@ const std::map<std::string_view, Arithmetic> opcodes{
     EITHER("neg", -a, -A),
     EITHER("min", extreme(in, a, b, false), rectified(in, std::min(A, B))),
     EITHER("max", extreme(in, a, b, true), rectified(in, std::max(A, B))),
+    OPCODE("sad", static_cast<Word>(A < B ? B - A : A - B) + x[2]),
     OPCODE("addc", sum(in, x[0], x[1], carry, carry)),
     OPCODE("subc", difference(in, x, carry, carry)),
     OPCODE("madc", sum(in, product(in, x), x[2], carry, carry)),
