@@ -8,6 +8,7 @@
 #include "ir/variables.hpp"
 #include "proofs/claims.hpp"
 #include "support/floating_point.hpp"
+#include "support/fork_and_exit.hpp"
 
 #include <fmt/format.h>
 #include <llvm/Analysis/Utils/Local.h>
@@ -116,6 +117,7 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     tracer.run(body, "the body", where);
     tracer.builder.CreateRetVoid();
 
+    const Compiling compiling;
     const DefaultFloatingPoint environment;
     llvm::Function& function = *tracer.function;
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();

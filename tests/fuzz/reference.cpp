@@ -69,6 +69,15 @@ T real_result(Op op, T a, T b, T c) {
     }
 }
 
+/// For 16-bit operands, whose product is exact. It rounds to odd, so that rounding to 16 bits is harmless.
+double fma_to_odd(double a, double b, double c) {
+    const double product = a * b;
+    const double sum = product + c;
+    const double lost = std::abs(product) > std::abs(c) ? c - (sum - product) : product - (sum - c);
+    const bool stays = !std::isfinite(sum) || lost == 0 || std::bit_cast<std::uint64_t>(sum) % 2 == 1;
+    return stays ? sum : std::nextafter(sum, lost * HUGE_VAL);
+}
+
 enum class Flow : std::uint8_t { next, leave_loop, next_trip, end };
 
 class WorkItem {
@@ -158,8 +167,10 @@ private:
         const T b = convert<T>(operand(1));
         if constexpr (std::integral<T>)
             return static_cast<T>(integer_result<T>(e.op, a, b));
+        else if (sizeof(T) == 2 && e.op == Op::fma)
+            return static_cast<T>(fma_to_odd(a, b, convert<T>(operand(2))));
         else
-            return static_cast<T>(real_result<std::conditional_t<sizeof(T) == 4, float, double>>(
+            return static_cast<T>(real_result<std::conditional_t<sizeof(T) == 8, double, float>>(
                 e.op, a, b, e.op == Op::fma ? convert<T>(operand(2)) : a));
     }
 

@@ -1,6 +1,7 @@
 # The generated code, as outside tools see it.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 lathe_test_program(lathe-target-tests ${sources})
+set_source_files_properties(spirv.cpp PROPERTIES COMPILE_DEFINITIONS LATHE_SPIRV_HELPER="$<TARGET_FILE:lathe-spirv>")
 lathe_add_test(NAME targets COMMAND lathe-target-tests "~[ptxas]~[clang]~[ocloc]~[spirv-val]~[matrix]~[.]")
 lathe_add_test(NAME targets.ptxas COMMAND lathe-target-tests [ptxas] JUDGES PTXAS)
 lathe_add_test(NAME targets.clang COMMAND lathe-target-tests [clang] JUDGES CLANG)
@@ -8,5 +9,6 @@ lathe_add_test(NAME targets.ocloc COMMAND lathe-target-tests [ocloc] JUDGES OCLO
 lathe_add_test(NAME targets.spirv-val COMMAND lathe-target-tests [spirv-val] JUDGES SPIRV_VAL)
 lathe_add_test(NAME targets.matrix COMMAND lathe-target-tests [matrix] JUDGES PTXAS SPIRV_VAL)
 lathe_test_on(cuda_sm_90 NAME targets.native COMMAND lathe-target-tests [native] JUDGES NVDISASM)
+lathe_test_on(cuda_sm_90 NAME targets.assembler COMMAND lathe-target-tests [assembler] JUDGES NVDISASM)
 lathe_test_on(cuda_sm_90 NAME targets.optimiser COMMAND lathe-target-tests [optimiser] JUDGES NVDISASM)
 lathe_test_on(cuda_sm_90 NAME threads.hot_kernels COMMAND lathe-target-tests [hot])

@@ -22,6 +22,7 @@ namespace lathe::detail::opencl {
     X(clSVMAlloc)                                                                                            \
     X(clSVMFree)                                                                                             \
     X(clEnqueueSVMMemcpy)                                                                                    \
+    X(clEnqueueSVMMigrateMem)                                                                                \
     X(clEnqueueSVMMemFill)                                                                                   \
     X(clCreateProgramWithIL)                                                                                 \
     X(clCreateProgramWithBinary)                                                                             \
@@ -34,7 +35,6 @@ namespace lathe::detail::opencl {
     X(clReleaseKernel)                                                                                       \
     X(clSetKernelArg)                                                                                        \
     X(clSetKernelArgSVMPointer)                                                                              \
-    X(clSetKernelExecInfo)                                                                                   \
     X(clEnqueueNDRangeKernel)                                                                                \
     X(clEnqueueMarkerWithWaitList)                                                                           \
     X(clEnqueueBarrierWithWaitList)                                                                          \

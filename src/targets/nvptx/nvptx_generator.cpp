@@ -1,6 +1,7 @@
 // The NVIDIA target's pipeline.
 #include "compile/chain_addresses.hpp"
 #include "compile/coarsen.hpp"
+#include "compile/gate.hpp"
 #include "compile/machine.hpp"
 #include "compile/passes.hpp"
 #include "compile/positions.hpp"
@@ -9,6 +10,7 @@
 #include "compile/unroll.hpp"
 #include "ir/bfloat.hpp"
 #include "targets/nvptx/architectures.hpp"
+#include "targets/nvptx/assembler_faults.hpp"
 #include "targets/nvptx/lower.hpp"
 #include "targets/nvptx/nvptx_target.hpp"
 #include "targets/nvptx/tables.hpp"
@@ -74,11 +76,15 @@ void lower(Entry& entry, llvm::TargetMachine& machine, const PtxLevel& level) {
     nvptx::predicate_loads(entry);
     nvptx::shorten_idioms(entry);
     nvptx::pair_16_bit_operations(entry);
-    nvptx::lower_vector_atomics(entry);
+    nvptx::write_atomics_inline(entry, level);
     if (nvptx::lower_math(entry, level))
         run_passes(*entry.module, &machine,
                    "nvvm-reflect,function(simplifycfg),always-inline,cgscc(inline),globaldce,function("
                    "sroa<modify-cfg>,early-cse,simplifycfg)");
+}
+
+void finish(Entry& entry, llvm::TargetMachine& machine) {
+    add_gate(entry);
     forbid_unrolling(*entry.function);
     nvptx::mark_kernel(entry);
     run_passes(*entry.module, &machine, "function(dce),strip-dead-prototypes");
@@ -110,10 +116,11 @@ public:
             run_passes(*entry.module, machine.get(),
                        "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)");
         lower(entry, *machine, level_);
+        const bool can_fail = entry.can_fail();
+        finish(entry, *machine);
         verify(*entry.module, "lowering for NVIDIA");
-        const CodeTraits traits{.reports = entry.uses_status(),
-                                .items_per_thread = thread.items,
-                                .dimension_of_items = thread.dimension};
+        const CodeTraits traits{
+            .can_fail = can_fail, .items_per_thread = thread.items, .dimension_of_items = thread.dimension};
         const nvptx::LargeTables tables(*entry.module);
         Code code{entry_name(kernel.signature),
                   {},
@@ -121,7 +128,8 @@ public:
                   std::move(entry.arguments),
                   traits};
         code.checks = std::move(entry.checks);
-        code.bytes = emit(*entry.module, *machine, OutputKind::assembly, needless_passes(*entry.function));
+        code.bytes = nvptx::avoid_assembler_faults(
+            emit(*entry.module, *machine, OutputKind::assembly, needless_passes(*entry.function)));
         tables.define_in(code.bytes);
         code.needs = {level_.architecture, fmt::format("PTX {}", level_.version)};
         code.level = capability_of(level_.architecture);
