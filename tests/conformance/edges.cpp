@@ -93,7 +93,8 @@ void compare_exact_functions() {
                       << '\n';
         });
     }
-    CHECK(wrong.str() == "");
+    INFO(wrong.str());
+    CHECK(wrong.str().empty());
 }
 
 /// The exact result, rounded once. A sum that `long double` cannot hold has its small term made a little

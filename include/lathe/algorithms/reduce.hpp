@@ -116,8 +116,9 @@ void fold(BufferView<T> out, const E& source, Folding shape, Start<T> start, Com
     const Device device = out.device();
     const int size = group_size_for(device, sizeof(T));
     const bool in_groups = shape.inner == 1 && (shape.length >= size || shape.outer == 1);
-    // Totals that must stay in 16 bits are combined only in pairs, so that none meets a far smaller one.
-    const int depth = SixteenBitFloats<T> ? 2 : !in_groups ? 64 : device.info().vector_bytes > 0 ? 513 : 33;
+    // A user's totals that must stay in 16 bits are combined in pairs, so that none meets a far smaller one.
+    const int usual_depth = !in_groups ? 64 : device.info().vector_bytes > 0 ? 513 : 33;
+    const int depth = SixteenBitFloats<T> && !is_fixed<Combine> ? 2 : usual_depth;
     const Index pieces = divide_up(shape.length, in_groups ? Index{size} * depth : depth);
     const BufferView<T> to = pieces == 1 ? out : uninitialised<T>(device, shape.outer * pieces * shape.inner);
     if (in_groups)
