@@ -151,6 +151,9 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
         raise_flag(builder, entry);
         return nullptr;
     });
+    if (!variant.sanitized)
+        for (const Builtin builtin : {Builtin::note, Builtin::unchecked_index})
+            lower_builtin(function, builtin, [](auto&, auto&) { return nullptr; });
     const bool has_alternatives = !builtin_calls(function, Builtin::target_is).empty();
     lower_builtin(function, Builtin::target_is, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
         const auto asked = static_cast<TargetKind>(constant_operand(call));

@@ -151,6 +151,16 @@ private:
     llvm::SmallVector<const Instruction*> pending_;
 };
 
+/// Makes a shuffle from an absent lane give the caller's own value.
+void keep_if_absent(llvm::CallInst& shuffle) {
+    llvm::IRBuilder<> b(shuffle.getNextNode());
+    Value* present = call_builtin(b, Builtin::ballot, b.getTrue());
+    Value* bit = b.CreateShl(b.getInt64(1), b.CreateZExt(shuffle.getArgOperand(1), b.getInt64Ty()));
+    Value* result =
+        b.CreateSelect(b.CreateIsNull(b.CreateAnd(present, bit)), shuffle.getArgOperand(0), &shuffle);
+    shuffle.replaceUsesWithIf(result, [&](const llvm::Use& use) { return use.getUser() != result; });
+}
+
 } // namespace
 
 void settle_subgroups(Entry& entry, const SubgroupFacts& facts) {
@@ -164,10 +174,19 @@ void settle_subgroups(Entry& entry, const SubgroupFacts& facts) {
     llvm::erase_if(roll_calls, [&](const llvm::CallInst* call) {
         return call->getArgOperand(0) != llvm::ConstantInt::getTrue(*entry.context);
     });
-    if (roll_calls.empty() || x == 0 || x * y * z % lanes != 0) return;
-    const Divergence divergence(entry, lanes);
+    llvm::SmallVector<llvm::CallInst*> shuffles = builtin_calls(function, Builtin::shuffle);
+    llvm::erase_if(shuffles,
+                   [](const llvm::CallInst* call) { return !call->hasMetadata(any_lane_metadata); });
+    if (roll_calls.empty() && shuffles.empty()) return;
+    std::optional<Divergence> divergence;
+    if (x != 0 && x * y * z % lanes == 0) divergence.emplace(entry, lanes);
+    const auto may_lack_lanes = [&](const llvm::CallInst* call) {
+        return !divergence || divergence->may_lack_lanes(call->getParent());
+    };
+    for (llvm::CallInst* call : shuffles)
+        if (may_lack_lanes(call)) keep_if_absent(*call);
     for (llvm::CallInst* call : roll_calls) {
-        if (divergence.may_lack_lanes(call->getParent())) continue;
+        if (may_lack_lanes(call)) continue;
         call->replaceAllUsesWith(
             llvm::ConstantInt::get(call->getType(), llvm::APInt::getLowBitsSet(64, lanes)));
         call->eraseFromParent();

@@ -22,6 +22,7 @@ struct Description {
     llvm::StringLiteral name;
     Result result;
     Effect effect;
+    bool any_operands = false; ///< It is declared with an ellipsis.
 };
 
 constexpr llvm::StringLiteral prefix = "lathe.";
@@ -45,6 +46,10 @@ constexpr Description descriptions[] = {
     {"site_number", Result::i32, Effect::pure},
     {"declare_shared", Result::shared, Effect::writes},
     {"declare_private", Result::private_, Effect::writes},
+    {"can_copy_async", Result::i1, Effect::pure, true},
+    {"copy_async", Result::none, Effect::writes, true},
+    {"note", Result::none, Effect::collective},
+    {"unchecked_index", Result::none, Effect::may_stop},
     {"hardware_local_id", Result::i32, Effect::pure},
     {"hardware_global_id", Result::i32, Effect::pure},
     {"hardware_group_id", Result::i32, Effect::pure},
@@ -106,9 +111,10 @@ llvm::CallInst* call(llvm::IRBuilderBase& builder, Builtin builtin, const llvm::
     llvm::Function* function = module.getFunction(name);
     if (!function) {
         llvm::SmallVector<llvm::Type*, 4> types;
-        for (const llvm::Value* operand : operands) types.push_back(operand->getType());
-        auto* type =
-            llvm::FunctionType::get(result_type(builder, description.result, operands), types, false);
+        if (!description.any_operands)
+            for (const llvm::Value* operand : operands) types.push_back(operand->getType());
+        auto* type = llvm::FunctionType::get(result_type(builder, description.result, operands), types,
+                                             description.any_operands);
         function = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, name, module);
         describe(*function, description.effect);
     }

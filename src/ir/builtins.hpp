@@ -44,6 +44,19 @@ enum class TargetKind : std::uint8_t { cpu, nvptx, spirv, ampere, dpas };
 
 enum class Reduction : std::uint8_t { add, signed_min, signed_max, unsigned_min, unsigned_max };
 
+/// What the sanitizer must know of the source, and cannot see in the instructions.
+enum class Note : std::uint8_t {
+    early_end,  ///< A `return_()`.
+    together,   ///< A full subgroup is here, and agrees on the value.
+    copy_start, ///< The accesses from here to `copy_end` are those of a `copy_async`.
+    copy_end,
+    commit,
+    wait, ///< The value is how many batches of copies it leaves.
+};
+
+/// On a `Builtin::shuffle` whose lane may be absent, for `settle_subgroups` to give the caller's own value.
+inline constexpr const char* any_lane_metadata = "lathe.any_lane";
+
 enum class Builtin : std::uint8_t {
     // Removed by `specialise`, so no target sees these.
     global_id, ///< i64 (i32 constant dimension), as are the next five.
@@ -65,6 +78,14 @@ enum class Builtin : std::uint8_t {
     site_number,     ///< i32 (site)
     declare_shared,  ///< shared ptr (site, i32 element size, i32 rank, five i64 extents)
     declare_private, ///< private ptr, likewise
+
+    // Removed when the trace ends. They take pointers of any address space.
+    can_copy_async, ///< i1 (ptr to, ptr from)
+    copy_async,     ///< void (ptr to, ptr from, i32 constant bytes)
+
+    // For the sanitizer. `specialise` removes them from any other variant.
+    note,            ///< void (i32 constant Note, i64 value)
+    unchecked_index, ///< void (i32 constant site, i64 index, i64 extent): a check that the user turned off.
 
     // Made by `specialise`.
     hardware_local_id,  ///< i32 (i32 constant dimension), as are the next three.

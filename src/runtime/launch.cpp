@@ -73,6 +73,9 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
     prove_claims(plan, *state.traced);
     const bool saved = !state.traced->saved.empty();
     plan.variant.raises_flag = !saved && device->maps_host_memory();
+    if (saved && plan.variant.sanitized)
+        plan.refuse(
+            "it was saved, so the sanitizer cannot watch it; construct the Kernel, or unset LATHE_SANITIZE");
     if (saved) reduce_to_saved(*state.traced, plan.variant);
 
     // Some devices form subgroups from rows alone, and only a known size lets a target make one row.

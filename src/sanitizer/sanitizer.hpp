@@ -1,4 +1,4 @@
-// Runs a launch on one thread, group by group, and finds its first race, unwritten read or divergent barrier.
+// Runs a launch on one thread, group by group, and finds the first thing in it that is undefined.
 #pragma once
 
 #include "sanitizer/watched.hpp"

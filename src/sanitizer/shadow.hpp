@@ -53,9 +53,10 @@ struct Cells {
         return *write >= written_from && calm(*write) && calm(*first) && calm(*second);
     }
 
-    void note(Stamp own, const Floors& floors) const {
-        *((own & 3) == 1 ? write : floors.order(*first, own) ? first : second) = own;
+    [[nodiscard]] Stamp& slot_for(Stamp own, const Floors& floors) const {
+        return *((own & 3) == 1 ? write : floors.order(*first, own) ? first : second);
     }
+    void note(Stamp own, const Floors& floors) const { slot_for(own, floors) = own; }
 };
 
 /// Cells whose stamps are all from before `now`, which it may set back. They are valid until the next call.

@@ -3,6 +3,8 @@
 
 #include "model/argument_table.hpp"
 
+#include <lathe/dsl/trace.hpp>
+
 #include <array>
 
 namespace lathe::detail {
@@ -18,7 +20,19 @@ struct WatchPoint {
         barrier,
         end,
         subgroup_barrier,
-        fence
+        fence,
+        collective, ///< A shuffle or a vote.
+        // These six are in the order of `Note`.
+        early_end,
+        together,
+        copy_start,
+        copy_end,
+        commit,
+        wait,
+        stray_index, ///< An index that is not checked is out of bounds.
+        stray_view,  ///< Likewise a view. `subject` says how.
+        flush,       ///< An atomic addition whose result depends on subnormals.
+        loop_state,  ///< A value that decides whether a loop with an atomic goes on.
     };
 
     Kind kind = Kind::read;
@@ -31,9 +45,17 @@ struct WatchPoint {
     bool overwrites = false; ///< It does not read what was there.
     /// No work-item writes the array between the barriers around this read, so it cannot race.
     bool quiet = false;
+    /// Its memory meets fences, atomics of a narrow scope, or both atomic and plain accesses, so each access
+    /// needs a close look.
+    bool intricate = false;
+    bool spins = false; ///< This part of a loop's state is an atomic's result, whose line a report names.
     bool acquires = false;
     bool releases = false;
-    bool reaches_other_groups = false;
+    Scope scope = Scope::device; ///< Of a fence or an atomic. The system's counts as the device's.
+
+    [[nodiscard]] bool is_access() const { return kind <= Kind::atomic_write; }
+    [[nodiscard]] bool is_atomic() const { return kind == Kind::atomic_read || kind == Kind::atomic_write; }
+    [[nodiscard]] bool writes() const { return kind == Kind::write || kind == Kind::atomic_write; }
 
     auto operator<=>(const WatchPoint&) const = default;
 };
@@ -61,8 +83,9 @@ inline constexpr std::size_t most_watch_points = 1 << 14;
 extern std::array<std::uint8_t, 64> sanitizer_filled;
 
 /// Lane n is the work-item of linear local id `first_item + n`. Its address is `addresses[n]`, or if that is
-/// null `first + n * stride`, within the object at `base`. `whole` says that no work-item of the chunk is
-/// missing from `mask`. At a barrier, it gives whether they may go on.
+/// null `first + n * stride`, within the object at `base`. A point that is no access may give a value in
+/// its place. `whole` says that no work-item of the chunk is missing from `mask`. It gives whether they may
+/// go on.
 bool sanitizer_watch(std::uint32_t point, std::uint64_t mask, std::uint32_t whole, std::uint64_t first_item,
                      std::uint64_t base, std::uint64_t first, std::int64_t stride,
                      const std::uint64_t* addresses) noexcept;

@@ -4,6 +4,7 @@
 #include "saved/choose.hpp"
 #include "saved/format.hpp"
 #include "support/files.hpp"
+#include "support/settings.hpp"
 
 #include <lathe/saved.hpp>
 
@@ -85,7 +86,9 @@ AnyKernel load(const std::string& path) {
     try {
         const auto file = llvm::MemoryBuffer::getFile(path, false, false);
         if (!file) throw Error(file.getError().message());
-        return AnyKernel{std::make_shared<detail::TracedKernel>(detail::decode((*file)->getBuffer()))};
+        auto kernel = std::make_shared<detail::TracedKernel>(detail::decode((*file)->getBuffer()));
+        kernel->sanitized = detail::flag_setting("LATHE_SANITIZE", false);
+        return AnyKernel{kernel};
     } catch (const Error& error) {
         throw Error(fmt::format("cannot load {}: {}", path, error.what()));
     }

@@ -49,6 +49,13 @@ ArmEnds& ends_of(const Tracer& tracer, trace::Arms arms) {
 
 } // namespace
 
+Handle target_has(TargetKind kind) {
+    Tracer& tracer = Tracer::current();
+    return tracer.handle(call_builtin(tracer.builder, Builtin::target_is,
+                                      tracer.builder.getInt32(static_cast<unsigned>(kind))),
+                         Scalar::boolean);
+}
+
 trace::Arms trace::branch(Handle condition, Body body, const char* name, Where where) {
     Tracer& tracer = Tracer::current();
     tracer.reach(where);

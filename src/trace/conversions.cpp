@@ -67,6 +67,25 @@ Handle trace::stored_constant(Number number, Scalar type, Where where) {
     return constant(*fitted);
 }
 
+void trace::require_comparable(Op op, Scalar type, Number number) {
+    if (is_floating(type) || is_floating(number.type) || type == Scalar::boolean) return;
+    if (is_signed_integer(type) == is_signed_integer(number.type)) return;
+    const std::uint32_t bytes = info_of(number.type).size;
+    if ((number.bits >> (8 * bytes - 1) & 1) == 0) return;
+    const bool is_equality = op == Op::equal || op == Op::not_equal;
+    // C++ compares as unsigned if that side is at least as wide as the other, and as an int.
+    const bool refused = is_signed_integer(type) ? is_equality && bytes >= std::max(info_of(type).size, 4U)
+                                                 : is_equality || info_of(type).size >= std::max(bytes, 4U);
+    if (!refused) return;
+    const Tracer& tracer = Tracer::current();
+    tracer.fail(
+        fmt::format(
+            "here or just after, a value of type {} is compared with {}, which it cannot hold, so the "
+            "result is always the same; write cast<T>(constant) for those bits in the value's type",
+            info_of(type).name, to_string(number)),
+        tracer.latest());
+}
+
 Handle trace::use(Handle value) { return convert(value, value.type); }
 
 Handle trace::convert(Handle value, Scalar type) {

@@ -8,7 +8,6 @@
 
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
-#include <llvm/Transforms/Utils/Local.h>
 
 namespace lathe::detail {
 namespace {
@@ -28,10 +27,26 @@ llvm::Function& link(Tracer& tracer, const std::shared_ptr<const TracedFunction>
 
 bool names_site(const llvm::Instruction& instruction) {
     const std::optional<Builtin> builtin = builtin_of(&instruction);
-    return builtin &&
-           llvm::is_contained({Builtin::check, Builtin::check_index, Builtin::barrier, Builtin::site_number,
-                               Builtin::declare_shared, Builtin::declare_private},
-                              *builtin);
+    return builtin && llvm::is_contained({Builtin::check, Builtin::check_index, Builtin::unchecked_index,
+                                          Builtin::barrier, Builtin::site_number, Builtin::declare_shared,
+                                          Builtin::declare_private},
+                                         *builtin);
+}
+
+/// Gives a copy of a function's builtin its site in the caller. A check of a parameter becomes what it would
+/// be for the argument outside the function.
+void adopt_site(Tracer& tracer, llvm::CallInst& call, Site site, llvm::ArrayRef<const Memory*> arguments) {
+    const int guarded = guarded_parameter(call, site).value_or(-1);
+    if (site.parameter >= 0) {
+        site.subject = arguments[site.parameter]->name;
+        site.parameter = arguments[site.parameter]->parameter;
+    }
+    call.setArgOperand(0, tracer.builder.getInt32(tracer.site(std::move(site))));
+    if (guarded < 0) return;
+    if (!arguments[guarded]->checked)
+        turn_off_check(tracer, call);
+    else if (builtin_of(&call) == Builtin::check)
+        set_guarded_parameter(call, arguments[guarded]->parameter);
 }
 
 } // namespace
@@ -43,7 +58,7 @@ std::shared_ptr<const TracedFunction> trace::function(std::string_view declarati
     tracer.run(body, "the body", where);
     tracer.builder.CreateRetVoid();
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
-    llvm::removeUnreachableBlocks(*tracer.function);
+    settle_spans(tracer, where);
     run_passes(tracer.module, nullptr, "function(mem2reg)");
     return std::make_shared<TracedFunction>(TracedFunction{to_bitcode(tracer.module), std::move(tracer.sites),
                                                            tracer.signature.features,
@@ -100,12 +115,8 @@ void trace::call(const std::shared_ptr<const TracedFunction>& traced, std::initi
                 instruction.eraseFromParent();
                 tracer.builder.CreateBr(after);
             } else if (names_site(instruction)) {
-                Site site = traced->sites[constant_operand(llvm::cast<llvm::CallInst>(instruction))];
-                if (site.parameter >= 0) {
-                    site.subject = memories[site.parameter]->name;
-                    site.parameter = memories[site.parameter]->parameter;
-                }
-                instruction.setOperand(0, tracer.builder.getInt32(tracer.site(std::move(site))));
+                auto& call = llvm::cast<llvm::CallInst>(instruction);
+                adopt_site(tracer, call, traced->sites[constant_operand(call)], memories);
             }
         }
     }

@@ -41,7 +41,7 @@ void trace::barrier(Where where) {
 
 void trace::subgroup_barrier() { call_builtin(tracer_using_subgroups().builder, Builtin::subgroup_barrier); }
 
-Handle trace::shuffle(Handle value, Handle lane) {
+Handle trace::shuffle(Handle value, Handle lane, Source source_is) {
     Tracer& tracer = tracer_using_subgroups();
     auto& b = tracer.builder;
     llvm::Value* last =
@@ -53,10 +53,19 @@ Handle trace::shuffle(Handle value, Handle lane) {
     llvm::Value* moved = llvm::ConstantInt::get(integer, 0);
     for (unsigned low = 0; low < integer->getBitWidth(); low += 32) {
         llvm::Value* word = b.CreateZExtOrTrunc(b.CreateLShr(bits, low), b.getInt32Ty());
-        word = b.CreateZExtOrTrunc(call_builtin(b, Builtin::shuffle, {word, source}), integer);
-        moved = b.CreateOr(moved, b.CreateShl(word, low));
+        llvm::CallInst* call = call_builtin(b, Builtin::shuffle, {word, source});
+        if (source_is == Source::any)
+            call->setMetadata(any_lane_metadata, llvm::MDNode::get(tracer.context, {}));
+        moved = b.CreateOr(moved, b.CreateShl(b.CreateZExtOrTrunc(call, integer), low));
     }
     return tracer.handle(b.CreateBitCast(moved, type), value.type);
+}
+
+void trace::require_together(std::initializer_list<Handle> arguments, Where where) {
+    Tracer& tracer = tracer_using_subgroups();
+    if (!tracer.sanitized) return;
+    tracer.reach(where);
+    for (const Handle argument : arguments) tracer.note(Note::together, tracer.value(argument, Scalar::i64));
 }
 
 Handle trace::ballot(Handle condition) {

@@ -60,10 +60,7 @@ void trace::inline_ptx(std::string_view text, Place result, Scalar type,
         call->setConvergent();
         store(result, reinterpret(tracer.handle(call, register_type(type)), type));
     };
-    llvm::Value* is_nvidia =
-        call_builtin(b, Builtin::target_is, b.getInt32(static_cast<unsigned>(TargetKind::nvptx)));
-    otherwise(branch(tracer.handle(is_nvidia, Scalar::boolean), on_nvidia, nullptr, where), portable, nullptr,
-              where);
+    otherwise(branch(target_has(TargetKind::nvptx), on_nvidia, nullptr, where), portable, nullptr, where);
 }
 
 } // namespace lathe::detail

@@ -13,18 +13,26 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Support/xxhash.h>
-#include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 namespace lathe::detail {
 namespace {
 
+void remove_checks(Tracer& tracer) {
+    for (const Builtin kind : {Builtin::check, Builtin::check_index})
+        for (llvm::CallInst* check : builtin_calls(*tracer.function, kind)) {
+            if (guarded_parameter(*check, tracer.sites[constant_operand(*check)]))
+                turn_off_check(tracer, *check);
+            else
+                remove_check(*check);
+        }
+}
+
 /// Options are applied last, so that they reach the code of a `Function` too.
-void apply_options(llvm::Function& function, const Options& options) {
-    if (!options.checked)
-        for (const Builtin check : {Builtin::check, Builtin::check_index})
-            lower_builtin(function, check, [](auto&, auto&) { return nullptr; });
+void apply_options(Tracer& tracer, const Options& options) {
+    llvm::Function& function = *tracer.function;
+    if (!options.checked) remove_checks(tracer);
     // Not `nnan` or `ninf`, under which a NaN would be undefined behaviour.
     llvm::FastMathFlags fast = llvm::FastMathFlags::getFast();
     fast.setNoNaNs(false);
@@ -129,9 +137,10 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
 
     llvm::Function& function = *tracer.function;
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
-    llvm::removeUnreachableBlocks(function);
+    settle_spans(tracer, where);
+    settle_copies(function);
     resolve_pointers(tracer);
-    apply_options(function, options);
+    apply_options(tracer, options);
     lower_builtin(function, Builtin::site_number,
                   [](auto&, llvm::CallInst& call) { return call.getArgOperand(0); });
     promote_variables(function);
@@ -185,7 +194,9 @@ View trace::parameter_view(std::size_t index) {
                   fmt::format("argument '{}'", parameter.name),
                   static_cast<int>(index)};
     for (int d = 1; d <= parameter.rank; ++d) memory.extents.push_back(tracer.function->getArg(first + d));
-    return tracer.view(std::move(memory));
+    const View view = tracer.view(std::move(memory));
+    tracer.span(view).is_callers = tracer.is_function;
+    return view;
 }
 
 } // namespace lathe::detail

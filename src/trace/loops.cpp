@@ -2,6 +2,7 @@
 #include "trace/tracer.hpp"
 
 #include "ir/expectations.hpp"
+#include "trace/endless_loops.hpp"
 
 #include <fmt/format.h>
 
@@ -132,17 +133,21 @@ void trace::loop_while(Body test, const Handle& condition, Body body, Where wher
     llvm::BasicBlock* exit = tracer.new_block("while.done");
     tracer.builder.CreateBr(header);
     tracer.enter(header);
+    llvm::BranchInst* test_branch = nullptr;
     const auto loop = [&] {
         tracer.scopes.back().next = header;
         tracer.scopes.back().exit = exit;
         test();
         llvm::BasicBlock* inside = tracer.new_block("while.body");
-        tracer.builder.CreateCondBr(tracer.value(condition, Scalar::boolean), inside, exit);
+        test_branch = tracer.builder.CreateCondBr(tracer.value(condition, Scalar::boolean), inside, exit);
         tracer.enter(inside);
         body();
     };
     tracer.run(loop, "the while_ loop", where);
-    tracer.builder.CreateBr(header);
+    if (never_ends(*test_branch, *tracer.builder.CreateBr(header)))
+        tracer.fail("once it starts, this while_ never ends: it has no break_() and changes nothing that its "
+                    "condition reads. A host variable changes only once; use a Var",
+                    where);
     tracer.enter(exit);
 }
 
@@ -164,6 +169,7 @@ void trace::end_work_item(Where where) {
         tracer.fail("return_() ends the work-item, which a Function may not; assign to a Var and return that",
                     where);
     tracer.reach(where);
+    tracer.note(Note::early_end);
     tracer.builder.CreateRetVoid();
     continue_unreachable(tracer);
 }

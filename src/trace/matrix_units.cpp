@@ -1,5 +1,4 @@
-// The instructions of matrix units, and asynchronous copies. Each is traced where only a target that has it
-// goes.
+// The instructions of matrix units. Each is traced where only a target that has it goes.
 #include "trace/tracer.hpp"
 
 #include <fmt/format.h>
@@ -32,17 +31,6 @@ void take_members(Tracer& tracer, llvm::CallInst* call, Scalar type, std::span<H
                                        ? tracer.builder.CreateExtractElement(call, tracer.builder.getInt32(i))
                                        : tracer.builder.CreateExtractValue(call, i),
                                    type);
-}
-
-Handle target_has(TargetKind kind) {
-    Tracer& tracer = Tracer::current();
-    return tracer.handle(call_builtin(tracer.builder, Builtin::target_is,
-                                      tracer.builder.getInt32(static_cast<unsigned>(kind))),
-                         Scalar::boolean);
-}
-
-void on_ampere(Body body, Where where) {
-    trace::branch(target_has(TargetKind::ampere), body, nullptr, where);
 }
 
 unsigned space_of(Tracer& tracer, Place place) {
@@ -121,38 +109,6 @@ void trace::load_matrices(Place row, bool transposed, std::span<Handle, 4> words
                                               : Intrinsic::nvvm_ldmatrix_sync_aligned_m8n8_x4_b16,
                                    address->getType(), address),
                  Scalar::u32, words);
-}
-
-void trace::copy_async(Place to, Place from, const TypeInfo& type, Body plainly, Where where) {
-    Tracer& tracer = Tracer::current();
-    if (space_of(tracer, to) != shared_space || space_of(tracer, from) != global_space ||
-        type.alignment != type.size || !llvm::is_contained({4U, 8U, 16U}, type.size))
-        return plainly();
-    const auto start = [&] {
-        Value* source = tracer.access(from).first;
-        tracer.builder.CreateIntrinsic(type.size == 16  ? Intrinsic::nvvm_cp_async_cg_shared_global_16
-                                       : type.size == 8 ? Intrinsic::nvvm_cp_async_ca_shared_global_8
-                                                        : Intrinsic::nvvm_cp_async_ca_shared_global_4,
-                                       {tracer.access(to).first, source});
-    };
-    otherwise(branch(target_has(TargetKind::ampere), start, nullptr, where), plainly, nullptr, where);
-}
-
-void trace::commit_copies(Where where) {
-    const auto commit = [] {
-        Tracer::current().builder.CreateIntrinsic(Intrinsic::nvvm_cp_async_commit_group, {});
-    };
-    on_ampere(commit, where);
-}
-
-void trace::wait_for_copies(int batches_left, Where where) {
-    Tracer& tracer = Tracer::current();
-    if (batches_left < 0) tracer.fail("wait_for_copies cannot leave a negative number of batches", where);
-    const auto wait = [&] {
-        tracer.builder.CreateIntrinsic(Intrinsic::nvvm_cp_async_wait_group,
-                                       {tracer.builder.getInt32(batches_left)});
-    };
-    on_ampere(wait, where);
 }
 
 } // namespace lathe::detail

@@ -66,6 +66,8 @@ void trace::store_host(Place to, const void* from, std::span<const Field> fields
 
 bool trace::is_element(Place place) { return Tracer::current().storage(place).within != nullptr; }
 
+bool trace::is_made_here(Place place) { return place.scope == Tracer::current().scope(); }
+
 Place trace::element(View view, std::initializer_list<Handle> indices, Where where) {
     Tracer& tracer = Tracer::current();
     where = tracer.reach(where);
@@ -77,9 +79,9 @@ Place trace::element(View view, std::initializer_list<Handle> indices, Where whe
         llvm::Value* index = tracer.value(handle, Scalar::i64);
         flat = flat ? b.CreateAdd(b.CreateMul(flat, memory.extents[d], "", true, true), index, "", true, true)
                     : index;
-        if (memory.checked)
+        if (tracer.watches(memory))
             storage.bounds.push_back({tracer.site(Site::Kind::index, memory, static_cast<int>(d), where),
-                                      index, memory.extents[d]});
+                                      index, memory.extents[d], memory.checked});
     }
     storage.pointer =
         b.CreateInBoundsGEP(llvm::ArrayType::get(b.getInt8Ty(), memory.element_size), memory.pointer, flat);

@@ -10,7 +10,6 @@
 #include <atomic>
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/IR/PatternMatch.h>
 
 namespace lathe::detail {
 namespace {
@@ -118,6 +117,8 @@ Where Tracer::reach(Where where, const Memory* accessed) {
 
 void trace::locate(Where where) { Tracer::current().reach(where); }
 
+void trace::refuse(std::string_view problem, Where where) { Tracer::current().fail(problem, where); }
+
 void Tracer::fail(std::string_view problem, Where where) const {
     where = users_line(where);
     throw TraceError(fmt::format("{}: in {} '{}': {}", to_string(where), is_function ? "function" : "kernel",
@@ -159,8 +160,12 @@ void Tracer::run(Body body, const char* what, Where where) {
     current().close(id);
 }
 
+bool Tracer::is_open(std::uint64_t id) const {
+    return id == scope() || std::ranges::binary_search(scopes, id, {}, &OpenScope::id);
+}
+
 void Tracer::require_open(std::uint64_t id) const {
-    if (id == scope() || std::ranges::binary_search(scopes, id, {}, &OpenScope::id)) return;
+    if (is_open(id)) return;
     const auto maker = std::ranges::find(closed_, id, &OpenScope::id);
     if (maker == closed_.end())
         fail("here or just after, a value from another kernel or function is used; pass it as a parameter",
@@ -185,9 +190,15 @@ const Storage& Tracer::storage(Place place) const {
     return *static_cast<const Storage*>(place.record);
 }
 
-const Memory& Tracer::memory(View view) const {
+SpanState& Tracer::span(View view) {
     require_open(view.scope);
-    return *static_cast<const Memory*>(view.record);
+    return *static_cast<SpanState*>(const_cast<void*>(view.record));
+}
+
+Mark Tracer::mark() const {
+    llvm::BasicBlock* block = builder.GetInsertBlock();
+    llvm::BasicBlock& entry = function->getEntryBlock();
+    return {block, block->empty() ? nullptr : &block->back(), entry.empty() ? nullptr : &entry.front()};
 }
 
 std::pair<llvm::Value*, llvm::Align> Tracer::access(Place place) {
@@ -226,25 +237,11 @@ std::uint32_t Tracer::site(Site::Kind kind, const Memory& memory, int dimension,
                  memory.extents.size() > 1 ? dimension : -1, memory.parameter});
 }
 
-void Tracer::check(llvm::Value* ok, std::string problem, Where where) {
-    if (ok == builder.getTrue()) return;
-    call_builtin(builder, Builtin::check,
-                 {builder.getInt32(site(Site::Kind::condition, std::move(problem), where)), ok});
-}
-
-void Tracer::check(const Storage::Bound& bound) {
-    const auto* index = llvm::dyn_cast<llvm::ConstantInt>(bound.index);
-    const auto* extent = llvm::dyn_cast<llvm::ConstantInt>(bound.extent);
-    if (index && extent && index->getZExtValue() < extent->getZExtValue()) return;
-    // An index that is clamped to the last element fails only if that does, and such checks are all alike.
-    using namespace llvm::PatternMatch;
-    llvm::Value* checked = bound.index;
-    if (llvm::Value* last = nullptr;
-        match(checked, m_SMin(m_SMax(m_Value(), m_NonNegative()), m_Value(last))) &&
-        (match(last, m_Sub(m_Specific(bound.extent), m_One())) ||
-         match(last, m_Add(m_Specific(bound.extent), m_AllOnes()))))
-        checked = last;
-    call_builtin(builder, Builtin::check_index, {builder.getInt32(bound.site), checked, bound.extent});
+void Tracer::note(Note note, llvm::Value* value) {
+    // A function may be called by a kernel that is sanitized later.
+    if (!sanitized && !is_function) return;
+    call_builtin(builder, Builtin::note,
+                 {builder.getInt32(static_cast<unsigned>(note)), value ? value : builder.getInt64(0)});
 }
 
 } // namespace lathe::detail

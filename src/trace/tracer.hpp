@@ -20,7 +20,7 @@ namespace lathe::detail {
 /// Where a `Function`'s pointers live until a call gives them their true address space.
 inline constexpr unsigned unknown_space = 7;
 
-/// What a `View` refers to.
+/// The elements of a span.
 struct Memory {
     llvm::Value* pointer;
     llvm::SmallVector<llvm::Value*, 2> extents; ///< None for a part of a pipe.
@@ -31,12 +31,22 @@ struct Memory {
     bool checked = true;
 };
 
+/// What a `View` refers to: one span of the user's. swaps.cpp says when it needs variables.
+struct SpanState {
+    Memory memory; ///< As it was made.
+    Mark made;
+    llvm::SmallVector<llvm::AllocaInst*, 3> variables = {}; ///< For the pointer, and then each extent.
+    bool changes = false;                                   ///< They are stored to more than once.
+    bool is_callers = false; ///< A `Function`'s parameter itself, and not a copy of it.
+};
+
 /// What a `Place` refers to.
 struct Storage {
     struct Bound {
         std::uint32_t site;
         llvm::Value* index;
         llvm::Value* extent;
+        bool checked = true; ///< If not, it is only for the sanitizer.
     };
     llvm::Value* pointer;
     std::uint32_t alignment;
@@ -101,12 +111,14 @@ public:
     void spoil(const char* problem, Where where) noexcept;
     /// Notes the latest line of the user's that the trace has seen, and gives it.
     Where reach(Where where, const Memory* accessed = nullptr);
+    [[nodiscard]] Where latest() const { return latest_; }
 
     OpenScope& open(const char* what, Where where);
     void close(std::uint64_t scope);
     /// Runs the user's lambda in a scope of its own.
     void run(Body body, const char* what, Where where);
     [[nodiscard]] std::uint64_t scope() const { return scopes.back().id; }
+    [[nodiscard]] bool is_open(std::uint64_t scope) const;
     void require_open(std::uint64_t scope) const;
 
     [[nodiscard]] Handle handle(llvm::Value* value, Scalar type) const { return {value, scope(), type}; }
@@ -115,8 +127,11 @@ public:
     llvm::Value* value(Handle handle, Scalar type);
     Place place(Storage storage) { return {&storages_.emplace_back(std::move(storage)), scope()}; }
     [[nodiscard]] const Storage& storage(Place place) const;
-    View view(Memory memory) { return {&memories_.emplace_back(std::move(memory)), scope()}; }
-    [[nodiscard]] const Memory& memory(View view) const;
+    View view(Memory memory) { return {&spans.emplace_back(SpanState{std::move(memory), mark()}), scope()}; }
+    SpanState& span(View view);
+    /// What the span refers to at this point of the kernel.
+    const Memory& memory(View view);
+    [[nodiscard]] Mark mark() const;
 
     /// Checks the place's bounds, and gives its address.
     std::pair<llvm::Value*, llvm::Align> access(Place place);
@@ -134,6 +149,13 @@ public:
     std::uint32_t site(Site::Kind kind, const Memory& memory, int dimension, Where where);
     void check(llvm::Value* ok, std::string problem, Where where);
     void check(const Storage::Bound& bound);
+    /// Whether anything will test the indices and views of `memory`.
+    [[nodiscard]] bool watches(const Memory& memory) const {
+        return memory.checked || (sanitized && !memory.extents.empty());
+    }
+    /// Checks what a new view of `memory` needs.
+    void check_view(const Memory& memory, llvm::Value* ok, std::string problem, Where where);
+    void note(Note note, llvm::Value* value = nullptr);
 
     const bool is_function;
     llvm::LLVMContext context;
@@ -149,6 +171,8 @@ public:
     std::vector<unsigned> first_argument; ///< Of each parameter.
     std::vector<Site> sites;
     std::vector<OpenScope> scopes;
+    std::deque<SpanState> spans;
+    std::vector<std::pair<std::string, std::string>> swapped_names;
     std::deque<std::vector<llvm::BranchInst*>> arm_ends; ///< For each `if_`, the jumps that end its arms.
     std::map<std::shared_ptr<const TracedFunction>, llvm::Function*> linked_functions;
     std::shared_ptr<llvm::BumpPtrAllocator> elements = std::make_shared<llvm::BumpPtrAllocator>();
@@ -176,6 +200,30 @@ llvm::Value* convert_value(Tracer& tracer, llvm::Value* value, Scalar from, Scal
 constexpr Scalar working_type(Scalar type) {
     return type == Scalar::f16 || type == Scalar::bf16 ? Scalar::f32 : type;
 }
+
+/// Whether the kernel is compiled for such a target.
+Handle target_has(TargetKind kind);
+
+/// What a check of `index` must compare with `extent`. Null if it cannot fail.
+llvm::Value* index_to_check(llvm::Value* index, llvm::Value* extent);
+
+/// For a check of an index or a view: the parameter that it guards, or -1. Nothing for any other check.
+std::optional<int> guarded_parameter(const llvm::CallInst& check, const Site& site);
+void set_guarded_parameter(llvm::CallInst& check, int parameter);
+
+void remove_check(llvm::CallInst& check);
+/// Removes a check of an index or a view, but for the sanitizer.
+void turn_off_check(const Tracer& tracer, llvm::CallInst& check);
+
+/// Ends a trace's spans: afterwards each pointer is again an offset from one argument or array. It also
+/// removes the blocks that cannot be reached.
+void settle_spans(Tracer& tracer, Where where);
+
+/// Replaces each access through a pointer that is chosen at run time with one access for each choice.
+void split_chosen_accesses(Tracer& tracer, Where where);
+
+/// Decides which copies are asynchronous, once each pointer's address space is known.
+void settle_copies(llvm::Function& function);
 
 /// "file:line".
 std::string to_string(Where where);

@@ -63,10 +63,11 @@ View trace::subspan(View view, Handle offset, Handle count, Where where) {
     Value* first = tracer.value(offset, Scalar::i64);
     Value* rows = tracer.value(count, Scalar::i64);
     Value* past = b.CreateAdd(memory.extents[0], b.getInt64(1));
-    if (memory.checked) {
-        tracer.check({tracer.site(Site::Kind::subspan_offset, memory, 0, where), first, past});
+    if (tracer.watches(memory)) {
         tracer.check(
-            {tracer.site(Site::Kind::subspan_count, memory, 0, where), rows, b.CreateSub(past, first)});
+            {tracer.site(Site::Kind::subspan_offset, memory, 0, where), first, past, memory.checked});
+        tracer.check({tracer.site(Site::Kind::subspan_count, memory, 0, where), rows,
+                      b.CreateSub(past, first), memory.checked});
     }
     advance(b, memory, first);
     memory.extents[0] = rows;
@@ -77,8 +78,9 @@ View trace::row(View view, Handle index, Where where) {
     Tracer& tracer = Tracer::current();
     Memory memory = tracer.memory(view);
     Value* which = tracer.value(index, Scalar::i64);
-    if (memory.checked)
-        tracer.check({tracer.site(Site::Kind::index, memory, 0, where), which, memory.extents[0]});
+    if (tracer.watches(memory))
+        tracer.check(
+            {tracer.site(Site::Kind::index, memory, 0, where), which, memory.extents[0], memory.checked});
     advance(tracer.builder, memory, which);
     memory.extents.erase(memory.extents.begin());
     return tracer.view(std::move(memory));
@@ -99,10 +101,9 @@ View trace::reshape(View view, std::initializer_list<Handle> extents, Where wher
             ok = b.CreateAnd(ok, b.CreateIsNull(call_builtin(b, Builtin::unsigned_mul_hi, {count, extent})));
         count = count ? b.CreateMul(count, extent) : extent;
     }
-    if (memory.checked)
-        tracer.check(b.CreateAnd(ok, b.CreateICmpEQ(count, size)),
-                     fmt::format("the extents of a reshape do not multiply to the size of {}", memory.name),
-                     where);
+    tracer.check_view(memory, b.CreateAnd(ok, b.CreateICmpEQ(count, size)),
+                      fmt::format("the extents of a reshape do not multiply to the size of {}", memory.name),
+                      where);
     return tracer.view(std::move(memory));
 }
 
@@ -111,17 +112,18 @@ View trace::view_as(View view, const TypeInfo& element, Where where) {
     auto& b = tracer.builder;
     Memory memory = tracer.memory(view);
     Value* bytes = b.CreateMul(memory.extents.back(), b.getInt64(memory.element_size));
-    if (memory.checked && memory.element_size % element.size != 0)
-        tracer.check(b.CreateIsNull(b.CreateURem(bytes, b.getInt64(element.size))),
-                     fmt::format("{} does not hold a whole number of {}", memory.name, element.name), where);
+    if (memory.element_size % element.size != 0)
+        tracer.check_view(memory, b.CreateIsNull(b.CreateURem(bytes, b.getInt64(element.size))),
+                          fmt::format("{} does not hold a whole number of {}", memory.name, element.name),
+                          where);
     if (const std::uint32_t needed = std::min(element.alignment, 16U);
-        memory.checked && needed > memory.alignment) {
+        tracer.watches(memory) && needed > memory.alignment) {
         // Not through the builder, which would fold the address of a table into a constant expression.
         Value* address = b.Insert(new llvm::PtrToIntInst(memory.pointer, b.getInt64Ty()));
-        tracer.check(b.CreateIsNull(b.CreateAnd(address, needed - 1)),
-                     fmt::format("this view of {} does not start at a multiple of {} bytes, as {} needs",
-                                 memory.name, needed, element.name),
-                     where);
+        tracer.check_view(memory, b.CreateIsNull(b.CreateAnd(address, needed - 1)),
+                          fmt::format("this view of {} does not start at a multiple of {} bytes, as {} needs",
+                                      memory.name, needed, element.name),
+                          where);
     }
     memory.extents.back() = b.CreateUDiv(bytes, b.getInt64(element.size));
     memory.element_size = element.size;

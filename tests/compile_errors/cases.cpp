@@ -97,6 +97,20 @@ void in_a_kernel([[maybe_unused]] Var<int> i, [[maybe_unused]] Var<unsigned> u, 
 #elif CASE == 52 // likely: declare it with Var
     int total = 0;
     total += a[0];
+#elif CASE == 80 // What select or a Function gives is a copy
+    Var<Vec<int, 2>> p, q;
+    select(i > 0, p, q).x = 9;
+#elif CASE == 81 // What select or a Function gives is a copy
+    auto&& first = Function{"first", [](Span<int> s) -> Var<int>& { return s[0]; }}(a);
+    first = 9;
+#elif CASE == 82 // the store would be lost
+    [&] { return a[0]; }() = 9;
+#elif CASE == 83 // the store would be lost
+    shuffle(Vec{i, i}, 0).y += 1;
+#elif CASE == 84 // was not read atomically
+    atomic_load(Function{"first", [](Span<int> s) -> Var<int>& { return s[0]; }}(a));
+#elif CASE == 85 // write swap(a, b) without std::
+    std::swap(a, a);
 #endif
 }
 

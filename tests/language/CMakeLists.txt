@@ -1,3 +1,3 @@
-# What needs no device: the rules of tracing, and the host's side of the language.
-lathe_test_program(lathe-language-tests trace_errors.cpp host_values.cpp)
-lathe_add_test(NAME language COMMAND lathe-language-tests)
+# The rules of tracing, and the host's side of the language.
+lathe_test_program(lathe-language-tests trace_errors.cpp host_values.cpp meanings.cpp)
+lathe_add_test(NAME language COMMAND lathe-language-tests ENVIRONMENT LATHE_DEVICE=cpu)

@@ -102,11 +102,12 @@ Bound variable_from(const Var<T>& other) {
     Var() : Var(Type{}) {}                                                                                   \
     Var(const Type& lathe_host) : Var(detail::variable_from<Type>(lathe_host)) {}                            \
     Var(const Var& lathe_from) : Var(detail::variable_from<Type>(lathe_from)) {}                             \
-    Var& operator=(Var lathe_from) {                                                                         \
+    Var& operator=(Var lathe_from) & {                                                                       \
         detail::trace::copy(lathe_place_, lathe_from.lathe_place_, detail::fields_of<Type>());               \
         return *this;                                                                                        \
     }                                                                                                        \
-    void operator=(Var) const { detail::refuse_const_assignment<Type>(); }                                   \
+    void operator=(Var) const& { detail::refuse_const_assignment<Type>(); }                                  \
+    void operator=(Var) && { detail::refuse_temporary_assignment<Type>(); }                                  \
     [[nodiscard]] detail::Place lathe_place() const { return lathe_place_; }
 
 template <Element T>
@@ -136,10 +137,12 @@ public:
     LATHE_AGGREGATE_VAR
     Var(detail::Bound bound) : lathe_place_{bound.place} {}
 
-    operator Span<T>() { return Span<T>{view()}; }
-    operator Span<const T>() const { return Span<const T>{view()}; }
-    Var<T>& operator[](detail::IndexAt i) { return detail::component_var<T>(lathe_place_, N, i); }
-    const Var<T>& operator[](detail::IndexAt i) const { return detail::component_var<T>(lathe_place_, N, i); }
+    operator Span<T>() & { return Span<T>{view()}; }
+    operator Span<const T>() const& { return Span<const T>{view()}; }
+    Var<T>& operator[](detail::IndexAt i) & { return detail::component_var<T>(lathe_place_, N, i); }
+    const Var<T>& operator[](detail::IndexAt i) const& {
+        return detail::component_var<T>(lathe_place_, N, i);
+    }
     [[nodiscard]] static constexpr Index size() { return N; }
 
 private:
@@ -168,8 +171,10 @@ public:
         requires(sizeof...(A) == N)
     Var(const A&... components) : Var(Vec<Value<T>, N>{Value<T>{components}...}) {}
 
-    Var<T>& operator[](detail::IndexAt i) { return detail::component_var<T>(lathe_place_, N, i); }
-    const Var<T>& operator[](detail::IndexAt i) const { return detail::component_var<T>(lathe_place_, N, i); }
+    Var<T>& operator[](detail::IndexAt i) & { return detail::component_var<T>(lathe_place_, N, i); }
+    const Var<T>& operator[](detail::IndexAt i) const& {
+        return detail::component_var<T>(lathe_place_, N, i);
+    }
 
 private:
     template <std::size_t... I>
@@ -186,6 +191,27 @@ template <Element T>
 Var(T) -> Var<T>;
 template <KernelScalar E, int N>
 Var(Vec<E, N>) -> Var<Vec<detail::TypeOf<E>, N>>;
+
+template <Element T>
+void swap(Var<T>& a, Var<T>& b) { // NOLINT(performance-noexcept-swap): tracing can throw
+    const Var<T> was_a = a;
+    a = b;
+    b = was_a;
+}
+
+/// In a kernel's branch or loop this exchanges the variables' values, since the vectors could be swapped only
+/// once.
+template <Element T>
+void swap(std::vector<Var<T>>& a, std::vector<Var<T>>& b, detail::Where where = detail::Where::current()) {
+    bool made_here = true;
+    for (const auto* variables : {&a, &b})
+        for (const Var<T>& variable : *variables)
+            made_here &= detail::trace::is_made_here(variable.lathe_place());
+    if (made_here) return a.swap(b);
+    if (a.size() != b.size())
+        detail::trace::refuse("a branch or loop cannot swap vectors of different sizes", where);
+    for (std::size_t i = 0; i < a.size(); ++i) swap(a[i], b[i]);
+}
 
 /// `bit_cast` to or from a `Vec` or a struct, as in `bit_cast<Vec<Half, 2>>(word)`.
 template <Element T, class A>

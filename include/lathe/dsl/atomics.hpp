@@ -20,7 +20,7 @@ constexpr void require_atomic() {
 }
 
 template <Atomic O, Variable V, Operand... A>
-auto atomic(V& target, Order order, Scope scope, Where where, const A&... operands) {
+auto atomic(V& target, Order order, Scope scope, [[maybe_unused]] Where where, const A&... operands) {
     using T = typename V::Type;
     require_atomic<O, V, T>();
     return Value<T>{
@@ -82,6 +82,13 @@ template <Variable V>
 auto atomic_load(V& target, Order order = Order::relaxed, Scope scope = Scope::device,
                  detail::Where where = detail::Where::current()) {
     return detail::atomic<detail::Atomic::load>(target, order, scope, where);
+}
+
+template <Element T>
+Value<T> atomic_load(const Var<T>&& copy, Order = Order::relaxed, Scope = Scope::device) {
+    static_assert(detail::allowed<T>, "lathe: this is a temporary copy, which was not read atomically; give "
+                                      "atomic_load the element itself");
+    return copy;
 }
 
 template <Variable V, Operand A>

@@ -13,60 +13,68 @@ namespace lathe {
 
 /// Bit n is lane n's condition, and 0 for a lane that is absent.
 template <Operand C>
-Value<std::uint64_t> ballot(const C& condition) {
+Value<std::uint64_t> ballot(const C& condition, detail::Where where = detail::Where::current()) {
+    detail::trace::locate(where);
     return Value<std::uint64_t>{detail::trace::ballot(detail::read(condition))};
 }
 
 template <Operand C>
-Value<bool> subgroup_any(const C& condition) {
-    return ballot(condition) != 0;
+Value<bool> subgroup_any(const C& condition, detail::Where where = detail::Where::current()) {
+    return ballot(condition, where) != 0;
 }
 template <Operand C>
-Value<bool> subgroup_all(const C& condition) {
-    return ballot(!Value<detail::TypeOf<C>>{condition}) == 0;
-}
-
-/// The value that `lane`, modulo the subgroup's size, holds. An absent lane gives any value.
-template <Operand A>
-auto shuffle(const A& value, detail::IndexAt lane) {
-    return Value<detail::TypeOf<A>>{detail::trace::shuffle(detail::read(value), lane.handle)};
-}
-
-template <class A>
-    requires(!Operand<A>) && requires(const A& a) { Var(a); }
-auto shuffle(const A& value, detail::IndexAt lane) {
-    Var result(value);
-    for (const detail::Field field : detail::fields_of<typename decltype(result)::Type>()) {
-        const detail::Place place = result.lathe_place().member(field.offset);
-        detail::trace::store(place,
-                             detail::trace::shuffle(detail::trace::load(place, field.type), lane.handle));
-    }
-    return result;
+Value<bool> subgroup_all(const C& condition, detail::Where where = detail::Where::current()) {
+    return ballot(!Value<detail::TypeOf<C>>{condition}, where) == 0;
 }
 
 namespace detail {
 
+/// A scalar, `Vec` or struct.
+template <class A>
+concept Shuffled = Operand<A> || requires(const A& a) { Var(a); };
+
+template <Shuffled A>
+auto shuffle_from(const A& value, IndexAt lane, trace::Source source = trace::Source::present) {
+    trace::locate(lane.where);
+    if constexpr (Operand<A>) {
+        return Value<TypeOf<A>>{trace::shuffle(read(value), lane.handle, source)};
+    } else {
+        Var result(value);
+        for (const Field field : fields_of<typename decltype(result)::Type>()) {
+            const Place place = result.lathe_place().member(field.offset);
+            trace::store(place, trace::shuffle(trace::load(place, field.type), lane.handle, source));
+        }
+        return result;
+    }
+}
+
 /// A lane outside the subgroup, or absent from it, leaves the work-item with its own value.
-template <std::destructible A>
-auto shuffle_or_keep(const A& value, Value<Index> lane) {
-    const auto present = ballot(true);
+template <Shuffled A>
+auto shuffle_or_keep(const A& value, Value<Index> lane, Where where) {
+    const auto present = ballot(true, where);
     const auto valid = cast<std::uint64_t>(lane) < subgroup_size() && (present >> lane & 1) != 0;
-    return shuffle(value, select(valid, lane, lane_id()));
+    return shuffle_from(value, select(valid, lane, lane_id()));
 }
 
 } // namespace detail
 
-template <std::destructible A, Operand D>
-auto shuffle_up(const A& value, const D& delta) {
-    return detail::shuffle_or_keep(value, lane_id() - Value<Index>{delta});
+/// The value that `lane`, modulo the subgroup's size, holds. An absent lane gives the caller's own.
+template <detail::Shuffled A>
+auto shuffle(const A& value, detail::IndexAt lane) {
+    return detail::shuffle_from(value, lane, detail::trace::Source::any);
 }
-template <std::destructible A, Operand D>
-auto shuffle_down(const A& value, const D& delta) {
-    return detail::shuffle_or_keep(value, lane_id() + Value<Index>{delta});
+
+template <detail::Shuffled A, Operand D>
+auto shuffle_up(const A& value, const D& delta, detail::Where where = detail::Where::current()) {
+    return detail::shuffle_or_keep(value, lane_id() - Value<Index>{delta}, where);
 }
-template <std::destructible A, Operand M>
-auto shuffle_xor(const A& value, const M& mask) {
-    return detail::shuffle_or_keep(value, lane_id() ^ Value<Index>{mask});
+template <detail::Shuffled A, Operand D>
+auto shuffle_down(const A& value, const D& delta, detail::Where where = detail::Where::current()) {
+    return detail::shuffle_or_keep(value, lane_id() + Value<Index>{delta}, where);
+}
+template <detail::Shuffled A, Operand M>
+auto shuffle_xor(const A& value, const M& mask, detail::Where where = detail::Where::current()) {
+    return detail::shuffle_or_keep(value, lane_id() ^ Value<Index>{mask}, where);
 }
 
 namespace detail {
@@ -103,7 +111,7 @@ Partials<T> by_shuffles(Value<T> value) {
     const auto lane = cast<int>(lane_id());
     const auto present = ballot(true);
     const auto step = [&](int width, Value<int> source, Value<bool> exists) {
-        const auto other = shuffle(result.total, source);
+        const auto other = shuffle_from(result.total, source);
         result.before =
             select(exists && (lane & width) != 0, M::combine(other, result.before), result.before);
         result.total = select(exists, M::combine(other, result.total), result.total);
@@ -127,7 +135,8 @@ Partials<T> by_shuffles(Value<T> value) {
 enum class Wanted : std::uint8_t { total, before };
 
 template <Op O, Wanted W, ScalarElement T>
-Partials<T> across_subgroup(Value<T> value) {
+Partials<T> across_subgroup(Value<T> value, Where where) {
+    trace::locate(where);
     // Only integers give the same total in whatever order the hardware takes them.
     if constexpr (W == Wanted::total && std::integral<T> && sizeof(T) <= 4) {
         Partials<T> result;
@@ -143,7 +152,7 @@ Partials<T> across_subgroup(Value<T> value) {
 template <Op O, Wanted W, ScalarElement T>
 Partials<T> across_group(Value<T> value, Where where) {
     using M = Monoid<O, T>;
-    const Partials<T> own = across_subgroup<O, W, T>(value);
+    const Partials<T> own = across_subgroup<O, W, T>(value, where);
     const auto items = local_size(0) * local_size(1) * local_size(2);
     // No device has a subgroup narrower than this.
     constexpr int narrowest = 4;
@@ -167,19 +176,14 @@ using Combined = std::conditional_t<O == Op::add, Promoted<A>, TypeOf<A>>;
 
 // subgroup_sum, subgroup_inclusive_sum, subgroup_exclusive_sum, their group_ forms, and the same for min and
 // max. Scans follow the linear local id. The group_ forms hold barriers, so the whole group must reach them.
-#define LATHE_COLLECTIVES_OVER(level, name, op, ...)                                                         \
+#define LATHE_COLLECTIVES_OVER(level, name, op)                                                              \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
-    Value<T> level##_##name(const A& a, [[maybe_unused]] detail::Where where = detail::Where::current()) {   \
-        return detail::across_##level<detail::Op::op, detail::Wanted::total, T>(a __VA_OPT__(, )             \
-                                                                                    __VA_ARGS__)             \
-            .total;                                                                                          \
+    Value<T> level##_##name(const A& a, detail::Where where = detail::Where::current()) {                    \
+        return detail::across_##level<detail::Op::op, detail::Wanted::total, T>(a, where).total;             \
     }                                                                                                        \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
-    Value<T> level##_exclusive_##name(const A& a,                                                            \
-                                      [[maybe_unused]] detail::Where where = detail::Where::current()) {     \
-        return detail::across_##level<detail::Op::op, detail::Wanted::before, T>(a __VA_OPT__(, )            \
-                                                                                     __VA_ARGS__)            \
-            .before;                                                                                         \
+    Value<T> level##_exclusive_##name(const A& a, detail::Where where = detail::Where::current()) {          \
+        return detail::across_##level<detail::Op::op, detail::Wanted::before, T>(a, where).before;           \
     }                                                                                                        \
     template <Operand A, ScalarElement T = detail::Combined<detail::Op::op, A>>                              \
     Value<T> level##_inclusive_##name(const A& a, detail::Where where = detail::Where::current()) {          \
@@ -188,12 +192,12 @@ using Combined = std::conditional_t<O == Op::add, Promoted<A>, TypeOf<A>>;
     }
 #define LATHE_VEC_REDUCTION(name)                                                                            \
     template <KernelScalar E, int N>                                                                         \
-    auto name(const Vec<E, N>& a) {                                                                          \
-        return detail::zip([](const auto& x) { return name(x); }, a);                                        \
+    auto name(const Vec<E, N>& a, detail::Where where = detail::Where::current()) {                          \
+        return detail::zip([&](const auto& x) { return name(x, where); }, a);                                \
     }
 #define LATHE_COLLECTIVES(name, op)                                                                          \
     LATHE_COLLECTIVES_OVER(subgroup, name, op)                                                               \
-    LATHE_COLLECTIVES_OVER(group, name, op, where)                                                           \
+    LATHE_COLLECTIVES_OVER(group, name, op)                                                                  \
     LATHE_VEC_REDUCTION(subgroup_##name)                                                                     \
     LATHE_VEC_REDUCTION(group_##name)
 LATHE_COLLECTIVES(sum, add)

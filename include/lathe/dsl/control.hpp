@@ -119,6 +119,33 @@ bool is_lazy(const A& arm) {
         return std::invocable<A&>;
 }
 
+/// A condition, read as soon as it has been evaluated.
+struct Condition {
+    template <Operand C>
+    Condition(const C& condition) : handle{read(condition)} {}
+    Handle handle;
+};
+
+/// Reads what an arm has already computed.
+template <class A>
+void read_eager_arm(A& arm) {
+    if constexpr (SpanOrArray<A>)
+        trace::choose_view(trace::unchosen_view(), arm.lathe_view());
+    else if constexpr (!std::invocable<A&> && !HostScalar<A>)
+        static_cast<void>(Var(arm));
+}
+
+/// The span that can stand for either.
+template <MaybeConstElement T, int Rank, MaybeConstElement U, int OtherRank>
+auto either_span(View view, std::type_identity<Span<T, Rank>>, std::type_identity<Span<U, OtherRank>>) {
+    static_assert(std::same_as<const T, const U> && Rank == OtherRank,
+                  "lathe: select needs spans of one element type and rank; write as<T>() or reshape");
+    return Span<std::conditional_t<std::is_const_v<U>, U, T>, Rank>{view};
+}
+
+template <class A>
+using SpanOfArm = std::type_identity<decltype(span_type(std::declval<ArmResult<A>&>()))>;
+
 /// Runs one of two pieces of code, either of which may be empty.
 template <std::invocable Then, std::invocable Else>
 void either(Handle condition, Then then, Else otherwise, Where where) {
@@ -128,9 +155,16 @@ void either(Handle condition, Then then, Else otherwise, Where where) {
 } // namespace detail
 
 template <Operand C, std::destructible F>
-detail::Branch if_(const C& condition, F&& body, detail::Where where = detail::Where::current()) {
+detail::Branch if_(const C& condition, F&& body, detail::Where where = detail::Where::current(),
+                   detail::Mark start = detail::trace::mark()) {
     detail::require_body<F>();
-    return detail::Branch{detail::trace::branch(detail::read(condition), body, "if_", where)};
+    const detail::Handle taken = detail::read(condition);
+    // Such a body has captured kernel values by copy.
+    if constexpr (!std::is_reference_v<F> && !std::is_trivially_copyable_v<F>) {
+        const auto no_arms = [] {};
+        detail::trace::require_condition_first(start, taken, no_arms, where);
+    }
+    return detail::Branch{detail::trace::branch(taken, body, "if_", where)};
 }
 
 template <std::destructible Test, std::destructible F>
@@ -168,11 +202,19 @@ inline void continue_(detail::Where where = detail::Where::current()) {
 /// Ends the work-item.
 inline void return_(detail::Where where = detail::Where::current()) { detail::trace::end_work_item(where); }
 
-/// `c ? a : b`. An arm that is a bare element or a lambda runs only when it is chosen.
-template <Operand C, std::destructible A, std::destructible B>
-auto select(const C& condition, A&& a, B&& b, detail::Where where = detail::Where::current()) {
+/// `c ? a : b`. An arm that is a bare element or a lambda runs only when it is chosen. Of spans or arrays it
+/// gives a span. Of structs it gives a const copy, since a store to that would be lost.
+template <std::destructible A, std::destructible B>
+decltype(auto) select(detail::Condition condition, A&& a, B&& b,
+                      detail::Where where = detail::Where::current(),
+                      detail::Mark start = detail::trace::mark()) {
     using namespace detail;
-    const Handle chosen = read(condition);
+    const Handle chosen = condition.handle;
+    const auto read_arms = [&] {
+        read_eager_arm(a);
+        read_eager_arm(b);
+    };
+    trace::require_condition_first(start, chosen, read_arms, where);
     if constexpr (Operand<ArmResult<A>> && Operand<ArmResult<B>>) {
         using T = Chosen<ArmResult<A>, ArmResult<B>>;
         const auto value_of = [](auto& arm) { return trace::convert(read(evaluate_arm(arm)), scalar_of<T>); };
@@ -184,10 +226,16 @@ auto select(const C& condition, A&& a, B&& b, detail::Where where = detail::Wher
         either(chosen, [&] { trace::store(result, value_of(a)); }, [&] { trace::store(result, value_of(b)); },
                where);
         return Value<T>{trace::load(result, scalar_of<T>)};
+    } else if constexpr (SpanOrArray<ArmResult<A>> && SpanOrArray<ArmResult<B>>) {
+        const View result = trace::unchosen_view();
+        either(chosen, [&] { trace::choose_view(result, evaluate_arm(a).lathe_view()); },
+               [&] { trace::choose_view(result, evaluate_arm(b).lathe_view()); }, where);
+        return either_span(result, SpanOfArm<A>{}, SpanOfArm<B>{});
     } else {
-        decltype(Var(evaluate_arm(a))) result;
+        using Result = decltype(Var(evaluate_arm(a)));
+        Result result;
         either(chosen, [&] { result = evaluate_arm(a); }, [&] { result = evaluate_arm(b); }, where);
-        return result;
+        return std::add_const_t<Result>(Bound{result.lathe_place()});
     }
 }
 

@@ -10,9 +10,12 @@ class Function;
 
 namespace detail {
 
-/// What a `Function` returns for a lambda that returns `R`: void, or a variable.
+/// What a `Function` returns for a lambda that returns `R`: void, or a variable. The copy of what a reference
+/// refers to is const, since a store to it would be lost.
 template <class R>
 struct ReturnOf : std::type_identity<decltype(Var(std::declval<R>()))> {};
+template <class R>
+struct ReturnOf<R&> : std::add_const<typename ReturnOf<R>::type> {};
 template <>
 struct ReturnOf<void> : std::type_identity<void> {};
 
@@ -37,27 +40,29 @@ template <class R, class... P>
 class Function<R(P...)> {
     static_assert((KernelParameter<detail::Plain<P>> && ...),
                   "lathe: a Function's parameter is a Var<T>, a Var<T>&, a Span<T> or a pipe end");
+    /// A last, hidden parameter.
+    using Result = std::conditional_t<std::is_void_v<R>, Var<bool>, std::remove_const_t<R>>;
 
 public:
     /// `declaration` is "name", or "name(parameter, ...)".
     template <std::destructible F>
     Function(std::string_view declaration, F&& body, detail::Where where = detail::Where::current()) {
         using namespace detail;
-        // The result is a last, hidden parameter.
-        using Result = std::conditional_t<std::is_void_v<R>, Var<bool>, R>;
         constexpr ParameterInfo parameters[] = {ParameterTraits<Plain<P>>::info...,
                                                 ParameterTraits<Result>::info};
         auto run = [&] {
-            if constexpr (std::is_void_v<R>)
+            if constexpr (std::is_void_v<R>) {
                 call_with_parameters<R, Plain<P>...>(body);
-            else
-                parameter<R>(sizeof...(P)) = call_with_parameters<R, Plain<P>...>(body);
+            } else {
+                Result result = parameter<Result>(sizeof...(P));
+                result = call_with_parameters<Result, Plain<P>...>(body);
+            }
         };
         traced_ = trace::function(declaration, parameters, run, where);
     }
 
     R operator()(P... arguments) const {
-        const std::conditional_t<std::is_void_v<R>, Var<bool>, R> result;
+        const Result result;
         detail::trace::call(traced_, {detail::argument_view(arguments)..., detail::argument_view(result)});
         if constexpr (!std::is_void_v<R>) return result;
     }

@@ -87,6 +87,10 @@ template <Op O, ScalarElement T, Operand A, Operand B>
 auto node(A&& a, B&& b) {
     static_assert(std::integral<T> || (O != Op::bit_and && O != Op::bit_or && O != Op::bit_xor),
                   "lathe: a bitwise operator needs integers; write bit_cast<int>(x)");
+    if constexpr (compares(O) && HostScalar<A>)
+        trace::require_comparable(O, scalar_of<TypeOf<B>>, number_of(static_cast<TypeOf<A>>(a)));
+    if constexpr (compares(O) && HostScalar<B>)
+        trace::require_comparable(O, scalar_of<TypeOf<A>>, number_of(static_cast<TypeOf<B>>(b)));
     const auto left = own(std::forward<A>(a));
     const auto right = own(std::forward<B>(b));
     return BinaryNode<O, T, Plain<decltype(left)>, Plain<decltype(right)>>{left, right};

@@ -29,6 +29,9 @@ LATHE_SUBGROUP_POSITION(lane_id)
 inline void barrier(detail::Where where = detail::Where::current()) { detail::trace::barrier(where); }
 
 /// The same, for one subgroup.
-inline void subgroup_barrier() { detail::trace::subgroup_barrier(); }
+inline void subgroup_barrier(detail::Where where = detail::Where::current()) {
+    detail::trace::locate(where);
+    detail::trace::subgroup_barrier();
+}
 
 } // namespace lathe

@@ -16,15 +16,21 @@ class Span {
 
 public:
     explicit Span(detail::View view) : view_{view} {}
-    Span(const Span&) = default;
+    Span(const Span& other) : view_{detail::trace::copy_view(other.view_)} {}
     template <std::same_as<Stored> U>
         requires std::is_const_v<T>
-    Span(const Span<U, Rank>& other) : view_{other.lathe_view()} {}
+    Span(const Span<U, Rank>& other) : view_{detail::trace::copy_view(other.lathe_view())} {}
 
     // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it never compiles
     void operator=(const Span&) const {
-        static_assert(detail::allowed<T>, "lathe: a span cannot be reassigned; make a new one, or copy its "
-                                          "elements in a range loop");
+        static_assert(detail::allowed<T>, "lathe: a span cannot be reassigned; write swap(a, b) without "
+                                          "std::, select(c, a, b) or a new span, or copy its elements in a "
+                                          "range loop");
+    }
+
+    /// Exchanges what the two refer to when the kernel runs, so it may be in a branch or a loop.
+    friend void swap(Span& a, Span& b, detail::Where where = detail::Where::current()) {
+        detail::trace::swap_views(a.view_, b.view_, where);
     }
 
     Reference operator[](detail::IndexAt i) const {
@@ -69,7 +75,7 @@ public:
             detail::trace::view_as(view_, detail::ElementTraits<std::remove_const_t<U>>::info, where)};
     }
 
-    /// The same elements, whose indices and views are not checked: one out of bounds is undefined.
+    /// The same elements, whose indices and views only the sanitizer checks.
     [[nodiscard]] Span unchecked() const { return Span{detail::trace::unchecked(view_)}; }
 
     [[nodiscard]] detail::View lathe_view() const { return view_; }
@@ -94,7 +100,18 @@ public:
         static_assert(allowed<T>,
                       "lathe: an array cannot be copied; capture it with [&], or pass it as a Span");
     }
+
+    /// No element moves: as with vectors, a span that was made of one keeps its elements.
+    friend void swap(Array& a, Array& b, Where where = Where::current()) {
+        swap(static_cast<Span<T, Rank>&>(a), static_cast<Span<T, Rank>&>(b), where);
+    }
 };
+
+template <MaybeConstElement T, int Rank>
+Span<T, Rank> span_type(const Span<T, Rank>&);
+
+template <class A>
+concept SpanOrArray = requires(const A& a) { span_type(a); };
 
 } // namespace detail
 

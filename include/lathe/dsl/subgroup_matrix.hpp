@@ -83,6 +83,7 @@ public:
 
     template <FloatingElement U>
     void store(const Span<U, 2>& to, detail::IndexAt row, detail::IndexAt column) const {
+        detail::trace::require_together({row.handle, column.handle}, row.where);
         for (int slot = 0; slot < layout_.slots(); ++slot) {
             const auto [r, c] = layout_.place(Use, cast<int>(lane_id()), slot);
             to({Value<Index>{as_index(row) + r}, row.where}, as_index(column) + c) = cast<U>(element(slot));
@@ -118,7 +119,7 @@ private:
     [[nodiscard]] Value<T> element(int slot, Lane... lane) const {
         const Value<Word> own = word(packed ? slot / 2 : slot);
         Var<Word> held = own;
-        ((held = shuffle(own, lane)), ...);
+        ((held = detail::shuffle_from(own, lane)), ...);
         if constexpr (packed)
             return bit_cast<T>(cast<std::uint16_t>(held >> slot % 2 * 16));
         else
@@ -126,6 +127,7 @@ private:
     }
 
     void load(const Span<const T, 2>& from, detail::IndexAt row, detail::IndexAt column, bool transposed) {
+        detail::trace::require_together({row.handle, column.handle}, row.where);
         const auto at = [&](Value<int> r, Value<int> c) -> const Var<T>& {
             return from({Value<Index>{as_index(row) + r}, row.where}, as_index(column) + c);
         };

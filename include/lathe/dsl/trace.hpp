@@ -47,6 +47,13 @@ struct View {
     std::uint64_t scope;
 };
 
+/// How far the trace had come.
+struct Mark {
+    void* block;
+    void* latest;          ///< Null at the start of the block.
+    void* latest_variable; ///< The first instruction of the function, before which new variables go.
+};
+
 /// A reference to the user's lambda.
 class Body {
 public:
@@ -140,6 +147,7 @@ LATHE_API void call(const std::shared_ptr<const TracedFunction>& function,
                     std::initializer_list<View> arguments);
 LATHE_API Place parameter_place(std::size_t parameter, std::span<const Field> fields = {});
 LATHE_API View parameter_view(std::size_t parameter);
+[[noreturn]] LATHE_API void refuse(std::string_view problem, Where where);
 
 // Values.
 /// What is traced next belongs to this line of the user's.
@@ -147,6 +155,8 @@ LATHE_API void locate(Where where);
 LATHE_API Handle constant(Number number);
 /// A host constant that is stored in `type`, where it must fit or round.
 LATHE_API Handle stored_constant(Number number, Scalar type, Where where);
+/// Refuses a comparison with a host number that C++ would first wrap, or that no value of `type` can equal.
+LATHE_API void require_comparable(Op op, Scalar type, Number number);
 /// The same value, as an operand in the current scope.
 LATHE_API Handle use(Handle value);
 LATHE_API Handle convert(Handle value, Scalar type);
@@ -171,6 +181,8 @@ LATHE_API void store(Place place, Handle value);
 LATHE_API void copy(Place to, Place from, std::span<const Field> fields);
 LATHE_API void store_host(Place to, const void* from, std::span<const Field> fields);
 LATHE_API bool is_element(Place place);
+/// Whether no branch or loop has been entered since it was made.
+LATHE_API bool is_made_here(Place place);
 /// Its bounds are checked each time it is read or written.
 LATHE_API Place element(View view, std::initializer_list<Handle> indices, Where where);
 /// One of the `count` elements that `whole` is made of. The bounds of `whole` are checked with its own.
@@ -184,6 +196,12 @@ LATHE_API void atomic_add_components(Place place, std::span<Handle> operands, Or
 LATHE_API void fence(Order order, Scope scope);
 
 // Views and arrays.
+/// A view of the same elements, which a later swap of `view` leaves as it is.
+LATHE_API View copy_view(View view);
+LATHE_API void swap_views(View& a, View& b, Where where);
+/// A view that each arm of a branch then sets with `choose_view`.
+LATHE_API View unchosen_view();
+LATHE_API void choose_view(View result, View chosen);
 LATHE_API Handle extent(View view, int dimension, Where where);
 LATHE_API Handle size(View view);
 LATHE_API View view_of(Place place, const TypeInfo& element, Index count);
@@ -204,6 +222,10 @@ struct Arms {
     void* record;
     std::uint64_t scope;
 };
+LATHE_API Mark mark();
+/// Refuses a call whose other arguments were evaluated before its condition, if that changes their meaning.
+/// `start` is the call's last argument. `read_arms` reads the others, into code that is thrown away.
+LATHE_API void require_condition_first(Mark start, Handle condition, Body read_arms, Where where);
 /// Traces `body` under the condition. `name` is what the user called, or null if the body may be empty.
 LATHE_API Arms branch(Handle condition, Body body, const char* name, Where where);
 /// Traces `body` for when no earlier arm was taken.
@@ -225,8 +247,12 @@ LATHE_API void end_work_item(Where where);
 LATHE_API Handle position(Position which, int dimension, Where where);
 LATHE_API void barrier(Where where);
 LATHE_API void subgroup_barrier();
+/// Whether a shuffle's caller knows that the lane it names is there.
+enum class Source : std::uint8_t { present, any };
 /// `lane` is taken modulo the subgroup's size.
-LATHE_API Handle shuffle(Handle value, Handle lane);
+LATHE_API Handle shuffle(Handle value, Handle lane, Source source);
+/// Has the sanitizer check that a full subgroup is here, and agrees on these integers.
+LATHE_API void require_together(std::initializer_list<Handle> arguments, Where where);
 LATHE_API Handle ballot(Handle condition);
 /// Whether the target has its own `reduce`, which must be traced under this condition.
 LATHE_API Handle has_reduce();

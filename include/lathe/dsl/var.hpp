@@ -17,7 +17,14 @@ struct Bound {
 template <class... Context>
 constexpr void refuse_const_assignment() {
     static_assert(allowed<Context...>, "lathe: this variable or element is const; to write it, take Span<T> "
-                                       "rather than Span<const T>, and capture variables with [&]");
+                                       "rather than Span<const T>, and capture variables with [&]. What "
+                                       "select or a Function gives is a copy");
+}
+
+template <class... Context>
+constexpr void refuse_temporary_assignment() {
+    static_assert(allowed<Context...>, "lathe: this is a temporary copy, so the store would be lost; assign "
+                                       "to the variable itself, or return a Var<T>& from a plain function");
 }
 
 /// The left side of `/=` or `%=`, with the user's line.
@@ -53,20 +60,21 @@ public:
     Var(detail::Bound bound) : place_{bound.place} {}
 
     // By value, so that the right side is read before the left is evaluated, as in `a[v++] = v`.
-    Var& operator=(Var value) {
+    Var& operator=(Var value) & {
         detail::trace::store(place_, value.emit());
         return *this;
     }
-    void operator=(Var) const { detail::refuse_const_assignment<T>(); }
+    void operator=(Var) const& { detail::refuse_const_assignment<T>(); }
+    void operator=(Var) && { detail::refuse_temporary_assignment<T>(); }
 
-    Var& operator++() { return *this += 1; }
-    Var& operator--() { return *this -= 1; }
-    Value<T> operator++(int) {
+    Var& operator++() & { return *this += 1; }
+    Var& operator--() & { return *this -= 1; }
+    Value<T> operator++(int) & {
         const Value<T> old{emit()};
         detail::store_update<int>(*this, old + 1);
         return old;
     }
-    Value<T> operator--(int) {
+    Value<T> operator--(int) & {
         const Value<T> old{emit()};
         detail::store_update<int>(*this, old - 1);
         return old;
@@ -117,9 +125,11 @@ Var(A) -> Var<detail::TypeOf<A>>;
     }
 #define LATHE_REFUSE_ASSIGN(symbol)                                                                          \
     template <Operand A, Operand B>                                                                          \
-        requires KernelOperands<A, B> && (!Variable<A> || std::is_const_v<std::remove_reference_t<A>>)       \
+        requires KernelOperands<A, B> && (!std::same_as<A, Var<detail::TypeOf<A>>&>)                         \
     void operator symbol(A&&, const B&) {                                                                    \
-        if constexpr (Variable<A>)                                                                           \
+        if constexpr (Variable<A> && !std::is_reference_v<A>)                                                \
+            detail::refuse_temporary_assignment<A>();                                                        \
+        else if constexpr (Variable<A>)                                                                      \
             detail::refuse_const_assignment<A>();                                                            \
         else                                                                                                 \
             detail::refuse_assignment<A>();                                                                  \

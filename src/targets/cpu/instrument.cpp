@@ -3,6 +3,7 @@
 
 #include "compile/positions.hpp"
 #include "ir/lines.hpp"
+#include "targets/cpu/spin_loops.hpp"
 
 #include <lathe/error.hpp>
 
@@ -24,11 +25,30 @@ struct Access {
     Instruction* instruction;
     Value* base;
     WatchPoint point;
-
-    [[nodiscard]] bool writes() const {
-        return point.kind == Kind::write || point.kind == Kind::atomic_write;
-    }
 };
+
+Scope scope_of(const Instruction& instruction) {
+    for (const Scope scope : {Scope::subgroup, Scope::group})
+        if (llvm::getAtomicSyncScopeID(&instruction) == sync_scope(instruction.getContext(), scope))
+            return scope;
+    return Scope::device;
+}
+
+/// The bits of a scalar or a pointer, as an i64.
+Value* as_word(llvm::IRBuilderBase& b, Value* value) {
+    if (!value) return b.getInt64(0);
+    if (value->getType()->isPointerTy()) return b.CreatePtrToInt(value, b.getInt64Ty());
+    if (value->getType()->isStructTy()) value = b.CreateExtractValue(value, 0);
+    return b.CreateZExt(b.CreateBitCast(value, b.getIntNTy(value->getType()->getScalarSizeInBits())),
+                        b.getInt64Ty());
+}
+
+/// Ends the work-items that are at `before` unless `goes_on` holds. Gives the instruction that ends them.
+Instruction* stop_unless(Value* goes_on, Instruction* before) {
+    Instruction* stop = llvm::ReturnInst::Create(before->getContext());
+    llvm::ReplaceInstWithInst(llvm::SplitBlockAndInsertIfElse(goes_on, before, true), stop);
+    return stop;
+}
 
 WatchPoint point_at(const Instruction& instruction, Kind kind) {
     const Line line = line_of(instruction).value_or(Line{"an unknown line"});
@@ -36,6 +56,11 @@ WatchPoint point_at(const Instruction& instruction, Kind kind) {
             .place = fmt::format("{}:{}", line.file.str(), line.number),
             .subject = line.subject.str(),
             .element_size = std::max(line.element_size, 1U)};
+}
+
+std::optional<Note> note_of(const Instruction& instruction) {
+    if (builtin_of(&instruction) != Builtin::note) return {};
+    return static_cast<Note>(constant_operand(llvm::cast<llvm::CallInst>(instruction)));
 }
 
 class Instrumenter {
@@ -47,15 +72,25 @@ public:
 
     WatchedKernel run() && {
         llvm::SmallVector<Instruction*> all(llvm::make_pointer_range(llvm::instructions(*entry_.function)));
+        const llvm::SetVector<Instruction*> loop_state = state_of_spin_loops(*entry_.function);
         std::vector<Access> accesses;
         for (Instruction* instruction : all)
             if (std::optional<Access> access = as_access(*instruction))
                 accesses.push_back(std::move(*access));
-        find_quiet_reads(accesses);
+        find_intricate(accesses, llvm::any_of(all, llvm::IsaPred<llvm::FenceInst>));
+        // A copy may still be writing when its barrier has been passed.
+        if (llvm::none_of(all, [](const Instruction* at) { return note_of(*at) == Note::copy_start; }))
+            find_quiet_reads(accesses);
         for (const Access& access : accesses)
             if (access.point.shared || !entry_.variant.distinct || written_.contains(access.point.object))
                 watch(access);
+        for (const Access& access : accesses) watch_flush(access);
         for (Instruction* instruction : all) watch_order(*instruction);
+        for (Instruction* instruction : loop_state) watch_loop(*instruction);
+        for (llvm::CallInst* check : builtin_calls(*entry_.function, Builtin::unchecked_index))
+            watch_index(*check);
+        for (const Builtin builtin : {Builtin::note, Builtin::unchecked_index})
+            lower_builtin(*entry_.function, builtin, [](auto&, auto&) { return nullptr; });
         return std::move(kernel_);
     }
 
@@ -90,6 +125,7 @@ private:
                          ->getScalarSizeInBits() /
                      8;
         point.shared = shared;
+        point.scope = scope_of(instruction);
         point.object = shared ? shared_array(base) : slot->owner;
         if (!shared && !loads) written_.insert(point.object);
         return access;
@@ -110,6 +146,25 @@ private:
         return entry->second;
     }
 
+    void find_intricate(std::vector<Access>& accesses, bool has_fences) const {
+        struct Uses {
+            bool atomic = false;
+            bool plain = false;
+        };
+        // Arguments that may overlap count as one.
+        std::map<std::pair<bool, int>, Uses> uses;
+        const auto uses_of = [&](const WatchPoint& point) -> Uses& {
+            return uses[{point.shared, point.shared || entry_.variant.distinct ? point.object : 0}];
+        };
+        for (const auto& [instruction, base, point] : accesses) {
+            uses_of(point).atomic |= point.is_atomic();
+            // An atomic is like a plain access to the work-items outside its scope.
+            uses_of(point).plain |= !point.is_atomic() || point.scope < Scope::device;
+        }
+        for (auto& [instruction, base, point] : accesses)
+            point.intricate = has_fences || (uses_of(point).atomic && uses_of(point).plain);
+    }
+
     /// Between two barriers, a group runs only what can be reached from the first without passing another.
     void find_quiet_reads(std::vector<Access>& accesses) {
         llvm::SetVector<llvm::BasicBlock*> starts;
@@ -118,7 +173,7 @@ private:
             starts.insert(barrier->getParent()->splitBasicBlock(barrier->getNextNode()));
         llvm::DenseMap<const llvm::BasicBlock*, llvm::SmallVector<Access*>> in_block;
         for (Access& access : accesses) {
-            access.point.quiet = access.point.shared && !access.writes();
+            access.point.quiet = access.point.shared && access.point.kind == Kind::read;
             if (access.point.shared) in_block[access.instruction->getParent()].push_back(&access);
         }
         for (llvm::BasicBlock* start : starts) {
@@ -132,7 +187,7 @@ private:
             }
             llvm::SmallDenseSet<int> written;
             for (const Access* access : found)
-                if (access->writes()) written.insert(access->point.object);
+                if (access->point.writes()) written.insert(access->point.object);
             for (Access* access : found) access->point.quiet &= !written.contains(access->point.object);
         }
     }
@@ -146,12 +201,9 @@ private:
                 "kernel '{}' accesses memory on more than {} lines, which is the sanitizer's limit",
                 kernel_.signature.name, most_watch_points));
         llvm::IRBuilder<> b(before);
-        const auto number = [&](Value* pointer) {
-            return pointer ? b.CreatePtrToInt(pointer, b.getInt64Ty()) : b.getInt64(0);
-        };
         return call_builtin(
             b, Builtin::watch,
-            {b.getInt32(entry->second), linear_local_id(b, entry_), number(base), number(address)});
+            {b.getInt32(entry->second), linear_local_id(b, entry_), as_word(b, base), as_word(b, address)});
     }
 
     void watch(const Access& access) {
@@ -171,26 +223,69 @@ private:
         call(before, point, access.base, accessed_pointer(*access.instruction));
     }
 
+    /// NVIDIA's addition of floats in global memory flushes subnormal operands and results to zero.
+    void watch_flush(const Access& access) {
+        auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(access.instruction);
+        if (!update || update->getOperation() != llvm::AtomicRMWInst::FAdd ||
+            !update->getType()->isFloatTy() || access.point.shared)
+            return;
+        llvm::IRBuilder<> b(update->getNextNode());
+        const auto flushed = [&](Value* x) {
+            Value* smallest = llvm::ConstantFP::get(x->getType(), std::numeric_limits<float>::min());
+            Value* is_tiny = b.CreateFCmpOLT(b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x), smallest);
+            return b.CreateSelect(is_tiny, llvm::ConstantFP::getZero(x->getType()), x);
+        };
+        Value* exact = b.CreateFAdd(update, update->getValOperand());
+        Value* old = flushed(update);
+        Value* differs = b.CreateFCmpONE(exact, flushed(b.CreateFAdd(old, flushed(update->getValOperand()))));
+        call(llvm::SplitBlockAndInsertIfThen(differs, b.GetInsertPoint(), false),
+             point_at(*update, Kind::flush));
+    }
+
+    void watch_loop(Instruction& state) {
+        WatchPoint point = point_at(state, Kind::loop_state);
+        point.object = distinct_points_++;
+        point.spins = state.isAtomic();
+        Instruction* after =
+            llvm::isa<llvm::PHINode>(state) ? &*state.getParent()->getFirstNonPHIIt() : state.getNextNode();
+        Value* goes_on = call(after, point, nullptr, &state);
+        if (point.spins) stop_unless(goes_on, after);
+    }
+
+    void watch_index(llvm::CallInst& check) {
+        const Site& site = entry_.kernel.sites[constant_operand(check)];
+        WatchPoint point{.kind = site.kind == Site::Kind::index ? Kind::stray_index : Kind::stray_view,
+                         .place = fmt::format("{}:{}", site.file, site.line),
+                         .subject = site.subject};
+        if (site.kind == Site::Kind::subspan_offset || site.kind == Site::Kind::subspan_count)
+            point.subject = "a subspan is out of bounds for " + site.subject;
+        Value* index = check.getArgOperand(1);
+        Value* inside = llvm::IRBuilder<>(&check).CreateICmpULT(index, check.getArgOperand(2));
+        call(stop_unless(inside, &check), point, nullptr, index);
+    }
+
     void watch_order(Instruction& instruction) {
         const std::optional<Builtin> builtin = builtin_of(&instruction);
         if (const auto* fence = llvm::dyn_cast<llvm::FenceInst>(&instruction)) {
-            const auto is = [&](Scope scope) {
-                return fence->getSyncScopeID() == sync_scope(*entry_.context, scope);
-            };
             call(&instruction, {.kind = Kind::fence,
                                 .acquires = llvm::isAcquireOrStronger(fence->getOrdering()),
                                 .releases = llvm::isReleaseOrStronger(fence->getOrdering()),
-                                .reaches_other_groups = is(Scope::device) || is(Scope::system)});
+                                .scope = scope_of(instruction)});
+        } else if (const std::optional<Note> note = note_of(instruction)) {
+            const auto kind = static_cast<Kind>(static_cast<int>(Kind::early_end) + static_cast<int>(*note));
+            if (kind != Kind::early_end || kernel_.signature.features.subgroups)
+                call(&instruction, point_at(instruction, kind), nullptr, instruction.getOperand(1));
         } else if (builtin == Builtin::subgroup_barrier) {
-            call(&instruction, {.kind = Kind::subgroup_barrier});
+            call(&instruction, point_at(instruction, Kind::subgroup_barrier));
+        } else if (builtin == Builtin::shuffle || builtin == Builtin::ballot) {
+            // After a finding, a lane that has stopped could steer the others for ever.
+            stop_unless(call(&instruction, point_at(instruction, Kind::collective)), &instruction);
         } else if (llvm::isa<llvm::ReturnInst>(instruction) && kernel_.signature.features.barriers) {
             call(&instruction, point_at(instruction, Kind::end));
         } else if (builtin == Builtin::barrier) {
             WatchPoint point = point_at(instruction, Kind::barrier);
-            point.object = barriers_++; // A helper's barrier has one line wherever it is called.
-            Instruction* stop =
-                llvm::SplitBlockAndInsertIfElse(call(&instruction, point), &instruction, true);
-            llvm::ReplaceInstWithInst(stop, llvm::ReturnInst::Create(*entry_.context));
+            point.object = distinct_points_++; // A helper's barrier has one line wherever it is called.
+            stop_unless(call(&instruction, point), &instruction);
         }
     }
 
@@ -199,7 +294,7 @@ private:
     std::map<WatchPoint, std::uint32_t> numbers_;
     llvm::DenseMap<Value*, int> arrays_;
     llvm::SmallDenseSet<int> written_;
-    int barriers_ = 0;
+    int distinct_points_ = 0;
 };
 
 } // namespace

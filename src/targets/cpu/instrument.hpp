@@ -6,8 +6,8 @@
 
 namespace lathe::detail {
 
-/// Puts a `Builtin::watch` before each access, barrier, fence and end that matters. Call it before any
-/// optimisation, while each access is one that the user wrote.
+/// Puts a `Builtin::watch` before each access, barrier, fence, subgroup operation and end that matters. Call
+/// it before any optimisation, while each access is one that the user wrote.
 std::shared_ptr<const WatchedKernel> instrument(const Entry& entry, unsigned subgroup_size);
 
 } // namespace lathe::detail

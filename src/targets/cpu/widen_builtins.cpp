@@ -84,12 +84,20 @@ Value* Widener::watch(llvm::CallInst& call) {
     Value* item = call.getArgOperand(1);
     Value* address = call.getArgOperand(3);
     const LaneShape shape = shapes_.of(address);
+    // Under a test of an id, the optimiser may have made the id wrong in the lanes that are idle.
+    Value* first_item = nullptr;
+    if (shapes_.of(item).linear && shapes_.of(item).stride == 1) {
+        first_item = scalar(item);
+    } else {
+        Value* lane = b_.first_lane(mask_);
+        first_item = b_.CreateSub(b_.CreateExtractElement(vector(item), lane), lane);
+    }
     const auto tell = [&](Value* first, Value* addresses) {
         Value* const operands[] = {
             call.getArgOperand(0),
             b_.bits(mask_),
             b_.CreateZExt(b_.CreateNot(b_.any(b_.CreateXor(mask_, live_))), b_.getInt32Ty()),
-            shapes_.of(item).linear ? scalar(item) : b_.CreateExtractElement(vector(item), b_.getInt64(0)),
+            first_item,
             scalar(call.getArgOperand(2)),
             first,
             b_.getInt64(shape.stride),
