@@ -15,6 +15,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/warnings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/check/lathe-check.cmake)
 
 add_subdirectory(src)
 add_subdirectory(tools/lathe-info)

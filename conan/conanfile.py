@@ -72,6 +72,8 @@ class Lathe(ConanFile):
         share = os.path.join(self.package_folder, "share")
         rename(self, os.path.join(share, "lathe", "notices"), os.path.join(self.package_folder, "licenses"))
         rmdir(self, share)
+        rename(self, os.path.join(self.package_folder, "lib", "cmake", "lathe", "check"),
+               os.path.join(self.package_folder, "check"))
         # Conan's generators write these for the consumer.
         for folder in ("cmake", "pkgconfig"):
             rmdir(self, os.path.join(self.package_folder, "lib", folder))
@@ -79,3 +81,5 @@ class Lathe(ConanFile):
     def package_info(self):
         self.cpp_info.libs = ["lathe"]
         self.cpp_info.set_property("cmake_target_name", "lathe::lathe")
+        self.cpp_info.builddirs = ["check"]
+        self.cpp_info.set_property("cmake_build_modules", [os.path.join("check", "lathe-check.cmake")])
