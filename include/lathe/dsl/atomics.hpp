@@ -84,6 +84,13 @@ auto atomic_load(V& target, Order order = Order::relaxed, Scope scope = Scope::d
     return detail::atomic<detail::Atomic::load>(target, order, scope, where);
 }
 
+template <Element T>
+Value<T> atomic_load(const Var<T>&& copy, Order = Order::relaxed, Scope = Scope::device) {
+    static_assert(detail::allowed<T>, "lathe: this is a temporary copy, which was not read atomically; give "
+                                      "atomic_load the element itself");
+    return copy;
+}
+
 template <Variable V, Operand A>
 void atomic_store(V& target, const A& value, Order order = Order::relaxed, Scope scope = Scope::device,
                   detail::Where where = detail::Where::current()) {
