@@ -95,7 +95,7 @@ void if_first(llvm::IRBuilderBase& builder, llvm::Value* earlier, llvm::function
     builder.SetInsertPoint(done);
 }
 
-void announce(llvm::IRBuilderBase& builder, const LedgerArguments& arguments, Mark mark) {
+void announce(llvm::IRBuilderBase& builder, const LedgerArguments& arguments, SlotMark mark) {
     static_assert(slots_set_word == 0);
     update(builder, llvm::AtomicRMWInst::Add, arguments.ledger);
     // A plain store, since not every device has atomics on the host's memory.
@@ -117,7 +117,7 @@ void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value*
         store(offsetof(Status, index), fault.index);
         store(offsetof(Status, extent), fault.extent);
         for (std::size_t d = 0; d < 3; ++d) store(offsetof(Status, work_item) + 8 * d, fault.work_item[d]);
-        if (entry.variant.gated) announce(builder, ledger_arguments(entry), Mark::failed);
+        if (entry.variant.gated) announce(builder, ledger_arguments(entry), SlotMark::failed);
     });
 }
 

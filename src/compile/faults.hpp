@@ -38,7 +38,7 @@ llvm::Value* claim(llvm::IRBuilderBase& builder, llvm::Value* word);
 void if_first(llvm::IRBuilderBase& builder, llvm::Value* earlier, llvm::function_ref<void()> build);
 
 /// Tells the host, and the gates of later launches, that the launch's slot has been set.
-void announce(llvm::IRBuilderBase& builder, const LedgerArguments& arguments, Mark mark);
+void announce(llvm::IRBuilderBase& builder, const LedgerArguments& arguments, SlotMark mark);
 
 /// Writes the record of the fault, if `earlier` is zero.
 void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* earlier, const Fault& fault);

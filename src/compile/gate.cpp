@@ -65,7 +65,7 @@ void pass_gate(llvm::IRBuilderBase& b, const LedgerArguments& arguments, Value* 
     b.CreateBr(look);
 
     b.SetInsertPoint(closed);
-    if_first(b, claim(b, slot_word(b, arguments)), [&] { announce(b, arguments, Mark::skipped); });
+    if_first(b, claim(b, slot_word(b, arguments)), [&] { announce(b, arguments, SlotMark::skipped); });
     llvm::ReturnInst::Create(context, result, b.GetInsertBlock());
     b.SetInsertPoint(open);
 }

@@ -31,7 +31,7 @@ struct Board {
 };
 
 /// The values of `Status::failed` in a record.
-enum class Mark : std::uint8_t { none, failed, skipped };
+enum class SlotMark : std::uint8_t { none, failed, skipped };
 
 /// The 64-bit argument that tells a launch its place in the tables.
 struct Gate {

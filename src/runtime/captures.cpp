@@ -53,7 +53,7 @@ void DeviceState::Lock::require_not_captured(StreamState& stream) {
 void DeviceState::Lock::review(Capture& capture) {
     const std::span<const Ledger::Slot> slots = capture.chain.slots();
     const bool is_marked =
-        llvm::any_of(slots, [](const Ledger::Slot& slot) { return slot.mark() != Mark::none; });
+        llvm::any_of(slots, [](const Ledger::Slot& slot) { return slot.mark() != SlotMark::none; });
     if (!is_marked && capture.status.kernels.empty()) return;
     // The graph may be running on any stream, and the driver cannot wait for them all during a capture.
     if (llvm::any_of(device_.streams_,
@@ -67,7 +67,7 @@ void DeviceState::Lock::review(Capture& capture) {
         problems = {fault, of_prints};
     }
     for (const Ledger::Slot& slot : slots) {
-        if (slot.mark() == Mark::failed)
+        if (slot.mark() == SlotMark::failed)
             problems.push_back(describe_graph_fault(slot.record(), capture.kernels));
         device_.books_->ledger.rearm(slot);
     }

@@ -52,7 +52,7 @@ void Ledger::release(std::uint16_t slot) {
 }
 
 void Ledger::rearm(const Slot& slot) {
-    if (slot.mark() != Mark::none) set_aside(slot.number());
+    if (slot.mark() != SlotMark::none) set_aside(slot.number());
 }
 
 void Ledger::clean(Queue& queue, DriverLock& lock) {

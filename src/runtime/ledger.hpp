@@ -27,7 +27,7 @@ public:
 
         [[nodiscard]] std::uint16_t number() const { return number_; }
         [[nodiscard]] const Status& record() const { return ledger_->record(number_); }
-        [[nodiscard]] Mark mark() const { return static_cast<Mark>(record().failed); }
+        [[nodiscard]] SlotMark mark() const { return static_cast<SlotMark>(record().failed); }
 
     private:
         Ledger* ledger_;

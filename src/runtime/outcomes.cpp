@@ -20,7 +20,7 @@ bool is_news(const Outcome& outcome) {
 
 bool is_marked(const Outcome& outcome) {
     return llvm::any_of(outcome.all_slots(),
-                        [](const Ledger::Slot& slot) { return slot.mark() != Mark::none; });
+                        [](const Ledger::Slot& slot) { return slot.mark() != SlotMark::none; });
 }
 
 void sort_by_age(std::vector<Outcome*>& outcomes) {
@@ -160,7 +160,7 @@ void Outcomes::explain(Outcome& marked) {
     inherit(marked);
     if (!marked.failures.empty()) return;
     for (const Ledger::Slot& slot : marked.all_slots()) {
-        if (slot.mark() != Mark::failed) continue;
+        if (slot.mark() != SlotMark::failed) continue;
         fail(marked, marked.graph ? describe_graph_fault(slot.record(), marked.graph->kernels)
                                   : describe_fault(slot.record(), {&marked.kernel, 1}));
         if (marked.graph) marked.graph->is_spoiled = true;

@@ -28,8 +28,9 @@ endforeach()
 lathe_test_on(cuda_sm_90 NAME fuzz.specialised COMMAND lathe-fuzz 1000 30 ENVIRONMENT LATHE_CACHE=0 LATHE_SPECIALISE=now)
 
 # Seeds that meet the faults of other software that docs/architecture.md lists.
-set(paths opencl opencl opencl pocl pocl)
-set(seeds 34296 40315 42544 44849 44956)
+# The last two are wrong only on a GPU, where the bundle runs them; tests/targets/assembler.cpp has their loops.
+set(paths opencl opencl opencl pocl pocl cuda_sm_90 cuda_sm_90)
+set(seeds 34296 40315 42544 44849 44956 1000152 1003184)
 foreach(path seed IN ZIP_LISTS paths seeds)
     lathe_test_on(${path} NAME fuzz.${seed} COMMAND lathe-fuzz ${seed} 1 ENVIRONMENT LATHE_CACHE=0 PROPERTIES TIMEOUT 60)
 endforeach()

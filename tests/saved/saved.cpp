@@ -52,8 +52,13 @@ void check_everything(const std::string& path) {
 
         device().launch(kernel, Grid{2, size}, 100, Scale{}, data.reshape(1, 2 * size),
                         out.subspan(0, 2 * size - 1), done);
+        Graph graph{device()};
+        graph.launch(kernel, Grid{2, size}, 100, Scale{}, out.reshape(1, 2 * size), data, done);
+        graph.replay();
+        data = out;
         CHECK_THAT(message_of<KernelError>([] { device().synchronize(); }),
-                   contains("everything.cpp:") && contains("argument 'out'"));
+                   contains("everything.cpp:") && contains("argument 'out'") && contains("skipped"));
+        CHECK(data.to_vector() == expected);
         CHECK_THAT(message_of<LaunchError>([&] {
             device().launch(kernel, Grid{1, 1}, 7, Scale{}, data.reshape(1, 2 * size), out, done);
         }),

@@ -85,14 +85,19 @@ TEST_CASE("a subtraction from a widened high product makes its own carry", "[.as
     CHECK_FALSE(has(sass_of<std::int64_t, unsigned>(chip, of_quotient), carries));
 }
 
-// The random kernel of seed 1003184 has such a loop, and lost the minus sign of its bound.
+// These are the loops of the random kernels of seeds 1003184 and 1000152.
 TEST_CASE("the assembler unrolls no loop", "[.assembler]") {
-    const auto counts_down = [](auto x, auto count, auto) {
-        Var hash = x;
-        for ([[maybe_unused]] auto k : range(0, -(count & 7), -2)) hash = (hash * 0x1357) ^ 3;
-        return hash;
+    const std::string chip = each_capability();
+    const auto keeps_each_copy = [&](auto make_range) {
+        const Compiled code = compiled<int, int>(chip, [&](auto x, auto y, auto start) {
+            Var hash = x;
+            for ([[maybe_unused]] auto k : make_range(y & 7, start)) hash = (hash * 0x1357) ^ 3;
+            return hash;
+        });
+        CHECK(count(code.ptx, ", 4951;") > 0);
+        CHECK(count(code.sass, "0x1357") == count(code.ptx, ", 4951;"));
     };
-    const Compiled code = compiled<int, int>(each_capability(), counts_down);
-    CHECK(count(code.ptx, ", 4951;") > 0);
-    CHECK(count(code.sass, "0x1357") == count(code.ptx, ", 4951;"));
+    keeps_each_copy([](auto length, auto) { return range(0, -length, -2); });
+    keeps_each_copy(
+        [](auto length, auto start) { return range(cast<unsigned>(start), cast<unsigned>(start + length)); });
 }
