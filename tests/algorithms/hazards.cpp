@@ -5,7 +5,7 @@
 using namespace lathe;
 using namespace lathe::test;
 
-TEST_CASE("the sanitizer finds a lawless operator, a repeated index and a flushed sum", "[hazards]") {
+TEST_CASE("the sanitizer finds a lawless operator and a repeated index", "[hazards]") {
     if (device().info().id != "cpu") return;
     const Setting sanitize("LATHE_SANITIZE", "1");
     const auto report_of = [](auto work) {
@@ -23,11 +23,4 @@ TEST_CASE("the sanitizer finds a lawless operator, a repeated index and a flushe
     Buffer<float> out{device(), 4};
     const Buffer places{device(), std::vector{0, 1, 1, 2}};
     CHECK_THAT(report_of([&] { scatter(x, places, out); }), contains("race"));
-
-    const Kernel add{"add(total, term)",
-                     [](Span<float> total, Var<float> term) { atomic_add(total[0], term); }};
-    CHECK_THAT(report_of([&] { device().launch(add, Range{1}, Buffer<float>{device(), 1}, 1e-40f); }),
-               contains("subnormal") && contains("hazards.cpp"));
-    device().launch(add, Range{1}, x, 1e-40f);
-    CHECK(x.to_vector()[0] == 1);
 }

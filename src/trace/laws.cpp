@@ -1,31 +1,11 @@
-// Traces checks that only a sanitized kernel has.
-#include "trace/numeric_hazards.hpp"
+// The sanitizer's comparison of two ways to combine the same totals.
+#include "trace/tracer.hpp"
 
 #include <lathe/algorithms/laws.hpp>
 
 namespace lathe::detail {
 
 using llvm::Value;
-
-void watch_for_flush(Tracer& tracer, Place place, Value* old, Value* added) {
-    if (!tracer.sanitized || !old->getType()->isFloatTy()) return;
-    const Storage& storage = tracer.storage(place);
-    const unsigned space = storage.pointer->getType()->getPointerAddressSpace();
-    if (space == shared_space || space == private_space) return;
-    auto& b = tracer.builder;
-    const auto flushed = [&](Value* x) {
-        Value* least = llvm::ConstantFP::get(x->getType(), std::numeric_limits<float>::min());
-        Value* is_tiny = b.CreateFCmpOLT(b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x), least);
-        return b.CreateSelect(is_tiny, llvm::ConstantFP::getZero(x->getType()), x);
-    };
-    Value* sum = b.CreateFAdd(old, added);
-    Value* flushed_old = flushed(old);
-    Value* flushed_sum = flushed(b.CreateFAdd(flushed_old, flushed(added)));
-    tracer.check(
-        b.CreateFCmpUEQ(sum, flushed_sum),
-        "an NVIDIA GPU would flush a subnormal in this atomic sum to zero; scale the terms, or use double",
-        storage.where);
-}
 
 bool trace::is_sanitized() { return Tracer::current().sanitized; }
 
