@@ -154,8 +154,8 @@ Value* fma_in_16_bits(Tracer& tracer, Operands narrow, Operands wide, Scalar typ
     for (Value* operand : narrow) x.push_back(is_half ? operand : b.CreateBitCast(operand, b.getBFloatTy()));
     Value* native = b.CreateBitCast(b.CreateFMA(x[0], x[1], x[2]), tracer.value_type(type));
     Value* portable = convert_value(tracer, fma_to_odd(b, wide), Scalar::f32, type);
-    const auto target = static_cast<unsigned>(is_half ? TargetKind::nvptx : TargetKind::ampere);
-    return b.CreateSelect(call_builtin(b, Builtin::target_is, b.getInt32(target)), native, portable);
+    const Handle is_native = target_has(is_half ? TargetKind::nvptx : TargetKind::ampere);
+    return b.CreateSelect(tracer.value(is_native), native, portable);
 }
 
 /// On their bits, since widening a NaN may lose its sign.
