@@ -4,7 +4,7 @@
 using namespace lathe;
 using namespace lathe::test;
 
-TEST_CASE("hundreds of branches, loops and checks give the host's results", "[cpu]") {
+TEST_CASE("hundreds of branches, loops and checks give the host's results", "[cpu][huge]") {
     constexpr int steps = 300;
     constexpr int items = 70;
     const Kernel chain{"chain(a, out)", [](Span<const unsigned> a, Span<unsigned> out) {
