@@ -216,8 +216,11 @@ Instruction* next_stop(Instruction* at) {
 Instruction* end_of_run(Instruction* first, Instruction* stop, bool at_any_load) {
     Instruction* end = nullptr;
     Instruction* after_check = nullptr;
+    // Each index lives until its run's test, so compiling takes time in the square of a run's length.
+    int checks_left = 128;
     for (Instruction* at = first; at != stop; at = at->getNextNode()) {
         if (is_check(at)) {
+            if (--checks_left == 0) return at->getNextNode();
             end = nullptr;
             after_check = at->getNextNode();
         } else if (at_any_load && llvm::isa<llvm::LoadInst>(at)) {

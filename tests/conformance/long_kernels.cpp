@@ -34,6 +34,22 @@ TEST_CASE("hundreds of branches, loops and checks give the host's results", "[cp
     CHECK_THAT(message_of<KernelError>([] { device().synchronize(); }), contains("'a'"));
 }
 
+TEST_CASE("a long run of gathers is summed, and checked to its end") {
+    constexpr int count = 70;
+    const Kernel gathers{"gathers(places, a, out)",
+                         [](Span<const int> places, Span<const int> a, Span<int> out) {
+        Var<int> total;
+        for (int n = 0; n < count; ++n) total += a[places[n + places[0]]];
+        out[0] = total;
+    }};
+    const Buffer a{device(), tabulate(count, [](int n) { return n; })};
+    Buffer<int> out{device(), 1};
+    device().launch(gathers, Range{1}, a, a, out);
+    CHECK(out.to_vector()[0] == count * (count - 1) / 2);
+    device().launch(gathers, Range{1}, a, a.subspan(0, count - 1), out);
+    CHECK_THAT(message_of<KernelError>([] { device().synchronize(); }), contains("index 69"));
+}
+
 TEST_CASE("large tables hold all their bytes") {
     const auto bytes = tabulate(20001, [](int i) { return static_cast<std::uint8_t>(i * 37 + i / 256); });
     const auto floats = tabulate(5001, [](int i) { return static_cast<float>(i) * 3; });
