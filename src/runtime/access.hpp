@@ -25,7 +25,7 @@ struct Block {
     DeviceAddress address;
     std::size_t bytes;
 
-    [[nodiscard]] Access written() const { return {address, address + bytes, true}; }
+    [[nodiscard]] Access written() const { return {address, address + bytes, true, true}; }
 };
 
 /// Counts the work of one stream.

@@ -48,7 +48,10 @@ DeviceState::Lock::new_zeroed(std::size_t bytes,
         for (const auto& [offset, size] : parts) keeper().zero(address + offset, size);
         keeper().wait(lock_);
     } catch (...) {
-        device_.keeper_.queue.reset();
+        try {
+            keeper().wait(lock_);
+        } catch (const DeviceError&) { // NOLINT(bugprone-empty-catch): the first error is the one to give
+        }
         device_.driver_->free(address, MemoryKind::device);
         throw;
     }
@@ -114,8 +117,11 @@ OutcomeList DeviceState::Lock::sources_when_ready(StreamState& stream, std::span
                                                   const Needs& needs) {
     while (true) {
         ready(stream, accesses);
-        if (stream.capture) return {};
         OutcomeList sources = outcomes().sources_of(accesses);
+        if (stream.capture) {
+            watch_in_capture(*stream.capture, sources);
+            return {};
+        }
         if ((sources.empty() && !needs.can_fail) || llvm::any_of(sources, has_failed)) return sources;
         const auto* unwatched =
             sources.size() > needs.most_sources
@@ -138,7 +144,7 @@ bool DeviceState::Lock::skips(StreamState& stream, std::span<const Access> acces
     order(stream, accesses);
     const std::shared_ptr<Outcome> outcome = outcomes().add(stream.point(), accesses, sources);
     outcome->kernel = kernel;
-    outcome->is_known = true;
+    outcome->is_skipped_by_host = true;
     outcomes().inherit(*outcome);
     return true;
 }
@@ -202,8 +208,14 @@ const Chain& DeviceState::Lock::admit_replay(StreamState& stream, std::span<cons
     const auto watch_sources = [&](Chain& chain) {
         return llvm::all_of(sources, [&](const auto& source) { return chain.watch(*source->slot()); });
     };
-    const bool is_reusable = graph && graph->chain && !graph->is_spoiled &&
-                             (graph->pending == 0 || graph->stream == stream.serial);
+    // Replays that share a chain share their fate, so each must depend on the one before. Work on another
+    // stream is judged apart from them, and must not watch slots that a later replay could set.
+    const auto continues = [&] {
+        return graph->stream == stream.serial && !graph->is_watched_elsewhere &&
+               llvm::is_contained(sources, graph->latest.lock());
+    };
+    const bool is_reusable =
+        graph && graph->chain && !graph->is_spoiled && (graph->pending == 0 || continues());
     order(stream, accesses);
     if (!is_reusable || !watch_sources(*graph->chain)) {
         Ledger& ledger = device_.books_->ledger;
@@ -216,9 +228,6 @@ const Chain& DeviceState::Lock::admit_replay(StreamState& stream, std::span<cons
     }
     const std::shared_ptr<Outcome> outcome = outcomes().add(stream.point(), accesses, sources);
     for (const std::shared_ptr<Outcome>& source : sources) outcome->watched.push_back(*source->slot());
-    // The chain ties it to the replay before, whatever memory they share.
-    if (const std::shared_ptr<Outcome> before = graph->latest.lock(); before && graph->pending > 0)
-        outcome->sources.push_back(before);
     outcome->graph = graph;
     graph->latest = outcome;
     graph->stream = stream.serial;

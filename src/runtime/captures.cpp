@@ -19,7 +19,7 @@ Capture* DeviceState::Lock::find_capture(StreamState& stream) {
     if (known != captures.end()) return &*known;
 
     Ledger& ledger = device_.books_->ledger;
-    if (!ledger.has_room(Chain::slots_needed, Chain::links_needed(0)))
+    if (!ledger.has_room(Chain::slots_needed, Chain::links_needed(Capture::most_watched)))
         throw DeviceError(
             "too much work is queued or captured to capture more; synchronize the device first, "
             "and destroy the graphs that are no longer needed");
@@ -50,16 +50,35 @@ void DeviceState::Lock::require_not_captured(StreamState& stream) {
         throw DeviceError("cannot wait for a stream that is being captured; end the capture first");
 }
 
-void DeviceState::Lock::review(Capture& capture) {
+/// The stream cannot be waited for now, but its earlier work has usually ended, and then its records show it.
+void DeviceState::Lock::watch_in_capture(Capture& capture, const OutcomeList& sources) {
+    OutcomeList ended;
+    for (const std::shared_ptr<Outcome>& source : sources) {
+        const Ledger::Slot* slot = source->slot();
+        if (!source->failures.empty() || !slot || slot->mark() != SlotMark::none)
+            ended.push_back(source);
+        else if (capture.chain.watch(*slot))
+            capture.watched.push_back(*slot);
+    }
+    outcomes().report_read(ended, {});
+}
+
+void DeviceState::Lock::review(Capture& capture, bool is_gone) {
     const std::span<const Ledger::Slot> slots = capture.chain.slots();
     const bool is_marked =
         llvm::any_of(slots, [](const Ledger::Slot& slot) { return slot.mark() != SlotMark::none; });
     if (!is_marked && capture.status.kernels.empty()) return;
-    // The graph may be running on any stream, and the driver cannot wait for them all during a capture.
-    if (llvm::any_of(device_.streams_,
-                     [](StreamState& s) { return s.is_shared && s.queue && s.queue->capture_id(); }))
-        return;
-    device_.driver_->wait_for_context(lock_);
+    // The graph may be running on any stream, and the driver cannot wait for them all during a capture. Its
+    // prints are not worth that risk, so they are read as far as they have come.
+    if (is_marked && !is_gone) {
+        const auto is_captured = [](StreamState& s) {
+            return s.is_shared && s.queue && s.queue->capture_id();
+        };
+        if (llvm::any_of(device_.streams_, is_captured)) return;
+        device_.driver_->wait_for_context(lock_);
+        capture.chain.forget_watched();
+        capture.watched.clear();
+    }
     std::vector<std::string> problems;
     if (!capture.status.kernels.empty()) {
         const Waiting waiting(*this, device_.keeper_);
@@ -73,7 +92,7 @@ void DeviceState::Lock::review(Capture& capture) {
     }
     const std::vector<Access> accesses(capture.accesses.begin(), capture.accesses.end());
     for (std::string& problem : problems)
-        if (!problem.empty()) outcomes().fail_broadly({}, this_thread_number(), accesses, std::move(problem));
+        if (!problem.empty()) outcomes().fail_broadly({}, capture.thread, accesses, std::move(problem));
 }
 
 void DeviceState::Lock::end_capture(Capture& capture) noexcept {
@@ -99,7 +118,7 @@ void DeviceState::Lock::review_captures() {
         const bool is_gone = at->graph.expired();
         {
             const llvm::scope_exit done([&] { at->is_in_review = false; });
-            review(*at);
+            review(*at, is_gone);
         }
         if (!is_gone) {
             ++at;

@@ -94,7 +94,7 @@ void queue_copy(StreamState& stream, const Region& to, const Region& from) {
 
 void region::zero(const Region& region) {
     if (region.size() == 0) return;
-    const Access access = access_to(region, true);
+    const Access access = replacing(region);
     StreamState& stream = device_of(region).default_stream();
     Lock lock{device_of(region)};
     Queue& queue = lock.begin(stream, {&access, 1});

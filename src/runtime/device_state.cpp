@@ -109,6 +109,7 @@ void DeviceState::before_fork() noexcept {
 void DeviceState::after_fork(bool in_child) noexcept {
     if (in_process()) {
         if (in_child) driver_->restart_after_fork();
+        if (in_child) books_->outcomes.disown_all();
         mutex_.unlock();
     } else if (in_child) {
         lost_because_ = forked_reason;

@@ -222,8 +222,9 @@ private:
     Capture* capture_using(Block block);
     /// One whose stream has unfinished work that conflicts.
     Capture* capture_in_the_way(const Access& access);
+    void watch_in_capture(Capture& capture, const OutcomeList& sources);
     void require_not_captured(StreamState& stream);
-    void review(Capture& capture);
+    void review(Capture& capture, bool is_gone);
     void end_capture(Capture& capture) noexcept;
 
     void settle(const Access& access);

@@ -31,6 +31,7 @@ public:
     [[nodiscard]] std::string message() const;
 
     void tell_this_thread(std::uint64_t sequence);
+    [[nodiscard]] bool knows(ThreadNumber thread, std::uint64_t sequence) const;
     [[nodiscard]] bool this_thread_knows(std::uint64_t sequence) const;
     [[nodiscard]] bool someone_knows_all() const;
     /// Whether each thread has been told of its own work.
@@ -39,9 +40,9 @@ public:
     /// no one has heard of.
     [[nodiscard]] bool concerns_wait(llvm::function_ref<bool(const Point&)> is_awaited) const;
 
-private:
-    [[nodiscard]] bool knows(ThreadNumber thread, std::uint64_t sequence) const;
+    bool is_listed = false; ///< Among those that a wait may still have to throw.
 
+private:
     std::string problem_;
     /// One for each stream and thread, with its first ticket and its last sequence.
     std::vector<Origin> affected_;

@@ -116,7 +116,7 @@ void DeviceState::Lock::give_back(Block block, Owners& owners) noexcept {
     Capture* capture = wait_until_unused(block);
     if (!capture) capture = capture_using(block);
     if (capture) capture->held.insert(std::make_shared<Owners>(std::move(owners)));
-    outcomes().forget_known(block.written());
+    outcomes().give_back(block.written());
     std::vector<Access>& wrapped = device_.wrapped_host_;
     if (const auto found = std::ranges::find(wrapped, block.written()); found != wrapped.end())
         wrapped.erase(found);

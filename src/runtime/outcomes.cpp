@@ -8,6 +8,7 @@
 #include <lathe/error.hpp>
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallPtrSet.h>
 
 namespace lathe::detail {
 namespace {
@@ -15,6 +16,13 @@ namespace {
 bool is_news(const Outcome& outcome) {
     return llvm::any_of(outcome.failures, [&](const std::shared_ptr<Failure>& failure) {
         return !failure->this_thread_knows(outcome.origin.sequence);
+    });
+}
+
+/// Whether the thread that queued it has yet to be told of its failure.
+bool is_owed(const Outcome& outcome) {
+    return llvm::any_of(outcome.failures, [&](const std::shared_ptr<Failure>& failure) {
+        return !failure->knows(outcome.origin.thread, outcome.origin.sequence);
     });
 }
 
@@ -33,7 +41,7 @@ std::string name_of(const Outcome& outcome) {
 
 void let_go(Outcome& outcome) {
     if (Replayed* graph = outcome.graph.get(); graph && --graph->pending == 0) {
-        if (graph->is_spoiled || !graph->keeps_chain)
+        if (graph->is_spoiled || graph->is_watched_elsewhere || !graph->keeps_chain)
             graph->chain.reset();
         else
             graph->chain->forget_watched();
@@ -42,6 +50,7 @@ void let_go(Outcome& outcome) {
     outcome.own_slot.reset();
     outcome.graph.reset();
     outcome.sources.clear();
+    outcome.replaced.clear();
     outcome.watched.clear();
     outcome.list.clear();
 }
@@ -64,10 +73,14 @@ Outcomes::Writers::const_iterator Outcomes::first_ending_after(DeviceAddress add
 }
 
 OutcomeList Outcomes::sources_of(std::span<const Access> accesses) const {
+    return writers_of(accesses, false);
+}
+
+OutcomeList Outcomes::writers_of(std::span<const Access> accesses, bool replaced) const {
     OutcomeList sources;
     if (writers_.empty()) return sources;
     for (const Access& access : accesses) {
-        if (access.replaces || access.begin == access.end) continue;
+        if (access.replaces != replaced || access.begin == access.end) continue;
         for (auto at = first_ending_after(access.begin); at != writers_.end() && at->first < access.end;
              ++at) {
             const std::shared_ptr<Outcome>& writer = at->second.writer;
@@ -96,24 +109,35 @@ void Outcomes::assign(std::span<const Access> accesses, const std::shared_ptr<Ou
         }
         split_at(access.begin);
         split_at(access.end);
-        writers_.erase(writers_.lower_bound(access.begin), writers_.lower_bound(access.end));
+        // Work that only may write must not hide a failure from the thread that launched it.
+        for (auto at = writers_.lower_bound(access.begin); at != writers_.end() && at->first < access.end;)
+            at = writer || access.replaces || !is_owed(*at->second.writer) ? writers_.erase(at)
+                                                                           : std::next(at);
         if (writer) writers_.emplace(access.begin, Written{access.end, writer});
     }
 }
 
-void Outcomes::forget_known(const Access& access) {
-    for (auto at = first_ending_after(access.begin); at != writers_.end() && at->first < access.end;) {
-        const auto& failures = at->second.writer->failures;
-        const bool is_known =
-            !failures.empty() && llvm::all_of(failures, std::mem_fn(&Failure::someone_knows_all));
-        at = is_known ? writers_.erase(at) : std::next(at);
-    }
+void Outcomes::give_back(const Access& access) {
+    for (auto at = first_ending_after(access.begin); at != writers_.end() && at->first < access.end; ++at)
+        if (is_owed(*at->second.writer)) broad_.push_back(at->second.writer);
+    const Access whole{access.begin, access.end, true, true};
+    overwrite({&whole, 1});
+}
+
+void Outcomes::disown_all() {
+    for (std::size_t stream = 0; stream < pending_.size(); ++stream) retire(stream);
+    for (const std::shared_ptr<Failure>& failure : std::exchange(open_, {})) failure->is_listed = false;
+    broad_.clear();
 }
 
 std::shared_ptr<Outcome> Outcomes::add(const Point& point, std::span<const Access> accesses,
                                        const OutcomeList& sources) {
     auto outcome = std::make_shared<Outcome>(ledger_, Origin{point, this_thread_number(), ++sequence_});
     outcome->sources.assign(sources.begin(), sources.end());
+    for (const std::shared_ptr<Outcome>& source : sources)
+        if (source->graph && source->graph->stream != point.serial)
+            source->graph->is_watched_elsewhere = true;
+    outcome->replaced = writers_of(accesses, true);
     assign(accesses, outcome);
     if (pending_.size() <= point.stream) pending_.resize(point.stream + 1);
     pending_[point.stream].push_back(outcome);
@@ -121,12 +145,7 @@ std::shared_ptr<Outcome> Outcomes::add(const Point& point, std::span<const Acces
 }
 
 void Outcomes::keep_open(const std::shared_ptr<Failure>& failure) {
-    // A thread that has ended never hears of its own work, so only so many are kept for that.
-    constexpr std::ptrdiff_t most_known = 256;
-    if (llvm::is_contained(open_, failure)) return;
-    const auto is_known = std::mem_fn(&Failure::someone_knows_all);
-    if (llvm::count_if(open_, is_known) >= most_known) open_.erase(llvm::find_if(open_, is_known));
-    open_.push_back(failure);
+    if (!std::exchange(failure->is_listed, true)) open_.push_back(failure);
 }
 
 void Outcomes::fail(Outcome& outcome, std::string problem) {
@@ -142,28 +161,36 @@ void Outcomes::fail_broadly(const Point& point, ThreadNumber thread, std::span<c
     fail(*outcome, std::move(problem));
 }
 
-void Outcomes::inherit(Outcome& outcome) {
-    for (const std::shared_ptr<Outcome>& source : outcome.sources)
-        for (const std::shared_ptr<Failure>& failure : source->failures) {
-            if (llvm::is_contained(outcome.failures, failure)) continue;
+void Outcomes::inherit_from(Outcome& outcome, llvm::ArrayRef<std::shared_ptr<Outcome>> others,
+                            bool is_skipped_for_them) {
+    llvm::SmallPtrSet<const Failure*, 8> known;
+    for (const std::shared_ptr<Failure>& failure : outcome.failures) known.insert(failure.get());
+    // Replays that share slots cannot be told apart, and the message speaks for them all.
+    const bool is_named = is_skipped_for_them && !(outcome.graph && outcome.graph->is_spoiled);
+    for (const std::shared_ptr<Outcome>& other : others)
+        for (const std::shared_ptr<Failure>& failure : other->failures) {
+            if (!known.insert(failure.get()).second) continue;
             outcome.failures.push_back(failure);
-            // Replays that share slots cannot be told apart, and the message speaks for them all.
-            const bool is_repeat = outcome.graph && outcome.graph->is_spoiled;
-            failure->add_skipped(outcome.origin, is_repeat ? "" : name_of(outcome));
+            failure->add_skipped(outcome.origin, is_named ? name_of(outcome) : "");
             keep_open(failure);
         }
-    if (outcome.graph && !outcome.failures.empty()) outcome.graph->is_spoiled = true;
+}
+
+void Outcomes::inherit(Outcome& outcome) {
+    inherit_from(outcome, outcome.sources, true);
+    if (outcome.failures.empty()) return;
+    inherit_from(outcome, outcome.replaced, false);
+    if (outcome.graph) outcome.graph->is_spoiled = true;
 }
 
 void Outcomes::explain(Outcome& marked) {
-    if (!marked.failures.empty()) return;
     inherit(marked);
     if (!marked.failures.empty()) return;
     for (const Ledger::Slot& slot : marked.all_slots()) {
         if (slot.mark() != SlotMark::failed) continue;
         fail(marked, marked.graph ? describe_graph_fault(slot.record(), marked.graph->kernels)
                                   : describe_fault(slot.record(), {&marked.kernel, 1}));
-        if (marked.graph) marked.graph->is_spoiled = true;
+        inherit(marked);
     }
 }
 
@@ -179,13 +206,16 @@ void Outcomes::pass_on_failures() {
 void Outcomes::judge(llvm::ArrayRef<std::shared_ptr<Outcome>> ended) {
     std::vector<Outcome*> marked;
     const auto read = [&](const std::shared_ptr<Outcome>& outcome) {
-        if (!std::exchange(outcome->is_known, true) && is_marked(*outcome)) marked.push_back(outcome.get());
+        if (std::exchange(outcome->is_known, true)) return;
+        if (outcome->is_skipped_by_host || is_marked(*outcome)) marked.push_back(outcome.get());
     };
     llvm::for_each(ended, read);
     if (marked.empty()) return;
-    // Their sources have ended too, whichever stream they are on.
-    for (std::size_t i = 0; i < marked.size(); ++i) // NOLINT(modernize-loop-convert): it grows
+    // The earlier writers have ended too, whichever stream they are on.
+    for (std::size_t i = 0; i < marked.size(); ++i) { // NOLINT(modernize-loop-convert): it grows
         llvm::for_each(marked[i]->sources, read);
+        llvm::for_each(marked[i]->replaced, read);
+    }
     sort_by_age(marked);
     for (Outcome* outcome : marked) explain(*outcome);
     pass_on_failures();
@@ -210,6 +240,20 @@ void Outcomes::retire(std::size_t stream) {
     std::erase_if(writers_, [](const auto& entry) { return entry.second.writer->succeeded(); });
 }
 
+/// A thread that has ended never hears of its own work, so only the latest that others know of are kept.
+void Outcomes::close_told() {
+    constexpr std::ptrdiff_t most_known = 256;
+    std::ptrdiff_t surplus = llvm::count_if(open_, [](const auto& failure) {
+        return failure->someone_knows_all() && !failure->is_closed();
+    }) - most_known;
+    for (const std::shared_ptr<Failure>& failure : open_)
+        failure->is_listed = !failure->is_closed() && !(failure->someone_knows_all() && surplus-- > 0);
+    std::erase_if(open_, [](const auto& failure) { return !failure->is_listed; });
+    llvm::erase_if(broad_, [](const auto& outcome) {
+        return !is_owed(*outcome) || !outcome->failures.front()->is_listed;
+    });
+}
+
 void Outcomes::report(const std::vector<std::shared_ptr<Failure>>& failures) {
     constexpr std::size_t most_lines = 16;
     if (failures.empty()) return;
@@ -220,9 +264,7 @@ void Outcomes::report(const std::vector<std::shared_ptr<Failure>>& failures) {
     }
     if (failures.size() > most_lines)
         message += "\nand " + std::to_string(failures.size() - most_lines) + " more launches failed";
-    std::erase_if(open_, std::mem_fn(&Failure::is_closed));
-    llvm::erase_if(broad_,
-                   [](const auto& outcome) { return outcome->failures.front()->someone_knows_all(); });
+    close_told();
     throw KernelError(message);
 }
 
@@ -232,9 +274,10 @@ void Outcomes::report_read(OutcomeList sources, const Access& read) {
     llvm::copy_if(broad_, std::back_inserter(sources),
                   [](const auto& outcome) { return outcome->origin.thread == this_thread_number(); });
     std::vector<std::shared_ptr<Failure>> found;
+    llvm::SmallPtrSet<const Failure*, 8> seen;
     for (const std::shared_ptr<Outcome>& source : sources)
         for (const std::shared_ptr<Failure>& failure : source->failures)
-            if (!failure->this_thread_knows(source->origin.sequence) && !llvm::is_contained(found, failure))
+            if (!failure->this_thread_knows(source->origin.sequence) && seen.insert(failure.get()).second)
                 found.push_back(failure);
     report(found);
 }

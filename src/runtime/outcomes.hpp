@@ -20,6 +20,7 @@ struct Replayed {
     bool keeps_chain = true;  ///< When no replay is pending.
     std::uint64_t stream = 0; ///< The serial of the one that its pending replays are on.
     std::weak_ptr<struct Outcome> latest;
+    bool is_watched_elsewhere = false; ///< By work on another stream.
 };
 
 /// What becomes of a launch or a replay that can fail, or that depends on one that can.
@@ -34,12 +35,15 @@ struct Outcome {
     Origin origin;
     bool is_known = false;                          ///< It has ended, and its record has been read.
     std::vector<std::shared_ptr<Failure>> failures; ///< Its own, or those that it is skipped for.
+    bool is_skipped_by_host = false;
 
     // These are let go when it is retired.
     std::shared_ptr<const TracedKernel> kernel; ///< Of a launch.
     std::optional<Ledger::Slot> own_slot;
     std::shared_ptr<Replayed> graph; ///< Of a replay.
     llvm::SmallVector<std::shared_ptr<Outcome>, 2> sources;
+    /// The last writers of what it replaces. If it is skipped, that memory is still as they left it.
+    llvm::SmallVector<std::shared_ptr<Outcome>, 0> replaced;
     llvm::SmallVector<Ledger::Slot, 2> watched;
     Ledger::List list;
 };
@@ -62,8 +66,11 @@ public:
     void overwrite(std::span<const Access> accesses) {
         if (!writers_.empty()) assign(accesses, nullptr);
     }
-    /// For memory that the application takes back. A failure that no one knows of stays with it.
-    void forget_known(const Access& access);
+    /// For memory that the application takes back, and may use for anything. If the thread that launched its
+    /// last writer has not been told of a failure there, its next read is.
+    void give_back(const Access& access);
+    /// In the child of a fork, for the failures that are its parent's to report.
+    void disown_all();
 
     /// For what the host has found by other means than the ledger.
     void fail(Outcome& outcome, std::string problem);
@@ -97,11 +104,15 @@ private:
     using Writers = std::map<DeviceAddress, Written>;
 
     [[nodiscard]] Writers::const_iterator first_ending_after(DeviceAddress address) const;
+    [[nodiscard]] OutcomeList writers_of(std::span<const Access> accesses, bool replaced) const;
     void split_at(DeviceAddress address);
     void assign(std::span<const Access> accesses, const std::shared_ptr<Outcome>& writer);
     void explain(Outcome& marked);
+    void inherit_from(Outcome& outcome, llvm::ArrayRef<std::shared_ptr<Outcome>> others,
+                      bool is_skipped_for_them);
     void pass_on_failures();
     void keep_open(const std::shared_ptr<Failure>& failure);
+    void close_told();
     void report(const std::vector<std::shared_ptr<Failure>>& failures);
 
     Ledger& ledger_;

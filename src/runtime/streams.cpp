@@ -59,7 +59,10 @@ void report(DeviceState::Lock& lock, const std::vector<Point>& points, std::uint
 }
 
 void add_awaited(StreamState& stream, const Point& point) {
-    const auto known = std::ranges::find(stream.awaited, point.stream, &Point::stream);
+    // Past this, the device's own wait still throws the failures of the oldest.
+    constexpr std::size_t most_streams = 1024;
+    if (stream.awaited.size() == most_streams) stream.awaited.erase(stream.awaited.begin());
+    const auto known = std::ranges::find(stream.awaited, point.serial, &Point::serial);
     if (known == stream.awaited.end())
         stream.awaited.push_back(point);
     else if (point.ticket > known->ticket)

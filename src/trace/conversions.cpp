@@ -77,13 +77,13 @@ void trace::require_comparable(Op op, Scalar type, Number number) {
     const bool refused = is_signed_integer(type) ? is_equality && bytes >= std::max(info_of(type).size, 4U)
                                                  : is_equality || info_of(type).size >= std::max(bytes, 4U);
     if (!refused) return;
-    const Tracer& tracer = Tracer::current();
-    tracer.fail(
-        fmt::format(
-            "here or just after, a value of type {} is compared with {}, which it cannot hold, so the "
-            "result is always the same; write cast<T>(constant) for those bits in the value's type",
-            info_of(type).name, to_string(number)),
-        tracer.latest());
+    const std::string problem = fmt::format(
+        "a value of type {} is compared with {}, which it cannot hold, so the result is always the "
+        "same; write cast<T>(constant) for those bits in the value's type",
+        info_of(type).name, to_string(number));
+    const Tracer* tracer = Tracer::current_if_any();
+    if (!tracer) throw TraceError("in an expression of buffers, " + problem);
+    tracer->fail("here or just after, " + problem, tracer->latest());
 }
 
 Handle trace::use(Handle value) { return convert(value, value.type); }

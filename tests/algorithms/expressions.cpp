@@ -122,3 +122,10 @@ TEST_CASE("buffers on two devices are refused before anything is written") {
                contains("cpu") && contains(device().info().id));
     CHECK(counts.to_vector()[0] == 5);
 }
+
+TEST_CASE("unsigned elements are not compared with a negative number") {
+    const Buffer u{device(), std::vector{1U, UINT_MAX}};
+    CHECK_THAT(message_of<TraceError>([&] { sum(u == -1); }), contains("compared with -1"));
+    CHECK_THROWS_AS(-1 < u + 1U, TraceError);
+    CHECK(sum(u == UINT_MAX) + sum(u == 1) == 2);
+}

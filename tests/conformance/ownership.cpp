@@ -161,6 +161,60 @@ TEST_CASE_METHOD(Data, "memory that is replaced or dropped carries no failure, w
     CHECK_THAT(error_of([] { device().synchronize(); }), contains("index 99"));
 }
 
+TEST_CASE_METHOD(Data, "work that is skipped hides no earlier failure, and zeroes nothing") {
+    const Buffer worse = places_ending_in(123);
+    const bool is_found_early = GENERATE(false, true);
+    Buffer counts = upload(std::vector{5, 5});
+    device().launch(gather(), Range{count}, out, ones, bad);
+    if (is_found_early) CHECK(sum(ones) == count);
+    device().launch(gather(), Range{count}, kept, ones, worse);
+    kept = out;
+    histogram(out, counts);
+    CHECK_THAT(error_of_reading(out), contains("index 99") && !contains("index 123"));
+    CHECK_THAT(error_of_reading(kept), contains("index 123"));
+    CHECK(counts.to_vector() == std::vector{5, 5});
+}
+
+TEST_CASE_METHOD(Data, "a thread that has been told does not hide the failure from the one that launched") {
+    device().launch(gather(), Range{count}, out, ones, bad);
+    const auto wait_and_go_on = [&] {
+        CHECK_THROWS_AS(device().synchronize(), KernelError);
+        device().launch(add(), Range{count}, out, ones);
+        static_cast<void>(out.native());
+    };
+    CHECK(error_on_another_thread(wait_and_go_on).empty());
+    CHECK_THAT(error_of_reading(out), contains("index 99"));
+}
+
+TEST_CASE_METHOD(Data, "a stream remembers each event that it waits for") {
+    const Stream waiting{device()};
+    for (const Buffer<int>* places : {&bad, &good}) {
+        const Stream brief{device()};
+        brief.launch(gather(), Range{count}, places == &bad ? out : kept, ones, *places);
+        waiting.wait_for(brief.record());
+    }
+    CHECK_THAT(error_of([&] { waiting.synchronize(); }), contains("index 99"));
+}
+
+TEST_CASE_METHOD(Data,
+                 "a replay is not blamed for a later one, nor skipped for one that it does not depend on") {
+    const Stream other{device()};
+    Buffer<int> places{device(), count};
+    Graph graph{device()};
+    graph.launch(gather(), Range{count}, out, ones, places);
+    graph.launch(add(), Range{count}, out, ones);
+    graph.replay();
+    other.launch(add(), Range{count}, kept, out);
+    places = bad;
+    graph.replay();
+    places = good;
+    out = ones;
+    graph.replay();
+    CHECK(out.to_vector() == all(2));
+    CHECK(kept.to_vector() == all(9));
+    CHECK_THAT(error_of([] { device().synchronize(); }), contains("index 99") && !contains("'add'"));
+}
+
 TEST_CASE_METHOD(Data, "a launch with many sources is skipped for any one of them, and for no other") {
     constexpr int rows = 40;
     Buffer<int, 2> m{device(), {rows, count}};

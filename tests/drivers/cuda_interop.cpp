@@ -223,6 +223,26 @@ TEST_CASE_METHOD(Application, "launches on an adopted stream can be captured, wi
     CHECK(total.subspan(4, 2).to_vector() == std::vector{31, 32});
 }
 
+TEST_CASE_METHOD(Application,
+                 "a captured failure reaches the thread that captured, and none is captured unseen") {
+    const Stream stream = Stream::adopt(device(), own);
+    Buffer a = upload(all(0));
+    const Buffer bad = upload(std::vector{count});
+    const Buffer other = upload(all(1));
+    {
+        const Captured graph(own, [&] { stream.launch(follow(), Range{1}, a, bad); });
+        graph.run();
+        CHECK(std::async(std::launch::async, [&] { return sum(other); }).get() == count);
+    }
+    CHECK_THROWS_AS(stream.synchronize(), KernelError);
+
+    stream.launch(follow(), Range{1}, a, bad);
+    CUDA(cuStreamSynchronize(own));
+    const Captured empty(own,
+                         [&] { CHECK_THROWS_AS(stream.launch(add(), Range{count}, a, other), KernelError); });
+    CHECK_NOTHROW(device().synchronize());
+}
+
 TEST_CASE_METHOD(Application, "algorithms, copies and graphs can be captured, and keep their temporaries") {
     const std::vector<int> descending = tabulate(count, [](int i) { return count - i; });
     const Buffer source = upload(descending);

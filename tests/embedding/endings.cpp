@@ -51,6 +51,17 @@ TEST_CASE("a child of fork can compile, whatever another thread was compiling") 
     }
 }
 
+TEST_CASE("a child of fork does not answer for its parent's failure") {
+    leave_a_failure(device());
+    std::fflush(nullptr);
+    const pid_t child = fork();
+    if (child == 0) std::exit(0);
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+    CHECK_THROWS_AS(device().synchronize(), KernelError);
+}
+
 TEST_CASE("exits while compiling", "[.]") {
     setenv("LATHE_CACHE", "0", 1);
     static std::atomic<int> compiled = 0;

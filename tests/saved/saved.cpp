@@ -55,7 +55,6 @@ void check_everything(const std::string& path) {
         Graph graph{device()};
         graph.launch(kernel, Grid{2, size}, 100, Scale{}, out.reshape(1, 2 * size), data, done);
         graph.replay();
-        data = out;
         CHECK_THAT(message_of<KernelError>([] { device().synchronize(); }),
                    contains("everything.cpp:") && contains("argument 'out'") && contains("skipped"));
         CHECK(data.to_vector() == expected);

@@ -13,7 +13,9 @@ template <Elements E, WritableBuffer Out>
 void count_bins(const E& bins, Index count, Out& counts) {
     const Device device = counts.device();
     const auto source = safe_from(bins, counts.lathe_region(), false);
-    fill(counts, 0);
+    // It takes the input too, so that the counts stay as they were if that has failed.
+    const auto zero = [](auto& totals, auto&...) { totals[global_id()] = ElementOf<Out>{0}; };
+    run_over(device, {"zero counts"}, Range{counts.size()}, zero, source, flat(counts));
     if (count == 0) return;
 
     // A group counts in shared memory if the bins fit there, and then has many more elements than bins.

@@ -10,11 +10,25 @@
 
 namespace lathe {
 
+namespace detail {
+
+/// The number is an argument of the kernel, so tracing never sees its value.
+template <ElementsOrValue A, ElementsOrValue B>
+void require_comparable_elements(Op op, const A& a, const B& b) {
+    if constexpr (std::integral<A>)
+        require_comparable_elements(op, b, a);
+    else if constexpr (std::integral<B>)
+        if constexpr (std::integral<ResultOf<A>>)
+            trace::require_comparable(op, scalar_of<ResultOf<A>>, number_of(b));
+}
+
+} // namespace detail
+
 // Forwarding keeps a product and its sum in one expression, where they may fuse.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define LATHE_PASS(x) static_cast<decltype(x)>(x)
 
-#define LATHE_OPERATOR(name, symbol)                                                                         \
+#define LATHE_OPERATOR(name, symbol, ...)                                                                    \
     namespace detail::each {                                                                                 \
     struct name : Fixed {                                                                                    \
         auto operator()(auto&& x, auto&& y) const { return LATHE_PASS(x) symbol LATHE_PASS(y); }             \
@@ -23,6 +37,7 @@ namespace lathe {
     template <class A, class B>                                                                              \
         requires ElementOperands<A, B>                                                                       \
     auto operator symbol(const A& a, const B& b) {                                                           \
+        __VA_OPT__(detail::require_comparable_elements(detail::Op::__VA_ARGS__, a, b);)                      \
         return lathe::map(detail::each::name{}, a, b);                                                       \
     }
 #define LATHE_ASSIGNING(name, symbol, assigning)                                                             \
@@ -46,12 +61,12 @@ LATHE_ASSIGNING(BitOr, |, |=)
 LATHE_ASSIGNING(BitXor, ^, ^=)
 LATHE_ASSIGNING(ShiftLeft, <<, <<=)
 LATHE_ASSIGNING(ShiftRight, >>, >>=)
-LATHE_OPERATOR(Equal, ==)
-LATHE_OPERATOR(NotEqual, !=)
-LATHE_OPERATOR(Less, <)
-LATHE_OPERATOR(LessEqual, <=)
-LATHE_OPERATOR(Greater, >)
-LATHE_OPERATOR(GreaterEqual, >=)
+LATHE_OPERATOR(Equal, ==, equal)
+LATHE_OPERATOR(NotEqual, !=, not_equal)
+LATHE_OPERATOR(Less, <, less)
+LATHE_OPERATOR(LessEqual, <=, less_equal)
+LATHE_OPERATOR(Greater, >, greater)
+LATHE_OPERATOR(GreaterEqual, >=, greater_equal)
 #undef LATHE_ASSIGNING
 #undef LATHE_OPERATOR
 
