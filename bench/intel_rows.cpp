@@ -45,6 +45,7 @@ Compiled read_dump(const Entry& entry, const std::string& side, const std::strin
                   .spill_bytes = number_in(isa, R"(//\.spill size (\d+))")};
     made.listing = read_intel_isa(isa, made.lanes);
     for (const Instruction& instruction : made.listing) made.instructions += instruction.cost;
+    if (side.starts_with("lathe")) open_gate(made.listing);
     made.hot = hot_path(made.listing, entry.work);
     keep(entry.name, side + ".asm.hot", made.hot.text());
     if (made.hot.crosses_loop) remark(fmt::format("{}: an inner loop counts once.", side));

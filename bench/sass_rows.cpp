@@ -63,6 +63,7 @@ Assembled assemble(const Entry& entry, const std::string& side, const Launched& 
     made.occupancy = occupancy(launched.group_size, made.registers,
                                launched.shared_bytes + number_in(log, R"((\d+) bytes smem)"));
     made.threads = launched.groups * launched.group_size;
+    if (side.starts_with("lathe")) open_gate(made.listing);
     made.hot = hot_path(made.listing, entry.work);
     made.in_flight = loads_in_flight(made.hot);
     keep(entry.name, side + ".sass.hot", made.hot.text());

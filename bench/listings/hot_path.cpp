@@ -172,6 +172,24 @@ std::string HotPath::text() const {
     return all;
 }
 
+void open_gate(Listing& listing) {
+    Place fork = 0;
+    while (listing.at(fork).successors.size() == 1) fork = listing[fork].successors[0];
+    std::vector<Place>& sides = listing[fork].successors;
+    if (sides.size() != 2) throw std::runtime_error("the kernel has no gate");
+    const auto leads_to = [&](Place from, Place to) {
+        std::set<Place> seen{from};
+        for (std::vector pending{from}; !pending.empty() && !seen.contains(to);) {
+            const Place place = pending.back();
+            pending.pop_back();
+            for (const Place next : listing[place].successors)
+                if (seen.insert(next).second) pending.push_back(next);
+        }
+        return seen.contains(to);
+    };
+    sides = {leads_to(sides[0], sides[1]) ? sides[1] : sides[0]};
+}
+
 HotPath hot_path(const Listing& listing, Work work) {
     if (listing.empty()) throw std::runtime_error("the listing is empty");
     const Flow flow(listing);

@@ -32,6 +32,9 @@ struct HotPath {
     [[nodiscard]] std::string text() const;
 };
 
+/// For Lathe's code, whose first branch is that of the gate: takes the side of a launch with no sources.
+void open_gate(Listing& listing);
+
 /// Throws if no path holds any work.
 HotPath hot_path(const Listing& listing, Work work);
 

@@ -38,6 +38,14 @@ Queue& DeviceState::Lock::keeper() {
     return *queue;
 }
 
+void DeviceState::Lock::drain_keeper() noexcept {
+    try {
+        const Waiting waiting(*this, device_.keeper_);
+        if (device_.keeper_.queue) device_.keeper_.queue->wait(lock_);
+    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): a broken device fails the next call too
+    }
+}
+
 /// Each part is an offset and a size.
 DeviceAddress
 DeviceState::Lock::new_zeroed(std::size_t bytes,
@@ -48,10 +56,7 @@ DeviceState::Lock::new_zeroed(std::size_t bytes,
         for (const auto& [offset, size] : parts) keeper().zero(address + offset, size);
         keeper().wait(lock_);
     } catch (...) {
-        try {
-            keeper().wait(lock_);
-        } catch (const DeviceError&) { // NOLINT(bugprone-empty-catch): the first error is the one to give
-        }
+        drain_keeper();
         device_.driver_->free(address, MemoryKind::device);
         throw;
     }

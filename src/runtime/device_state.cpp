@@ -55,12 +55,15 @@ void DeviceState::close() noexcept { // NOLINT(bugprone-exception-escape): nothi
     for (StreamState& stream : streams_)
         if (stream.queue) lock.close_stream(stream);
     while (!books_->captures.empty()) lock.end_capture(books_->captures.front());
+    lock.drain_keeper();
     lock.trim();
     if (const DeviceAddress words = books_->ledger.words()) driver_->free(words, MemoryKind::device);
     if (const Board* board = books_->ledger.board()) driver_->free(address_of(board), MemoryKind::pinned);
 }
 
 void DeviceState::require_usable() const {
+    // A driver's own statics may be gone before the device is marked as lost.
+    if (is_exiting() && !in_process()) make_way_for_exit();
     const char* reason = lost_because_;
     if (!reason) return;
     make_way_for_exit();
@@ -69,8 +72,10 @@ void DeviceState::require_usable() const {
 
 std::shared_ptr<Loaded> DeviceState::load(const TracedKernel& kernel, const Variant& variant) {
     const Compiling compiling;
-    require_usable();
-    return programs_.load(kernel, variant);
+    if (lost()) require_usable();
+    std::shared_ptr<Loaded> loaded = programs_.load(kernel, variant);
+    if (!in_process()) precede_new_exit_handlers();
+    return loaded;
 }
 
 void DeviceState::drop(std::shared_ptr<void> object) noexcept {

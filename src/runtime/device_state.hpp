@@ -217,6 +217,8 @@ private:
     DeviceAddress new_zeroed(std::size_t bytes,
                              std::initializer_list<std::pair<std::size_t, std::size_t>> parts);
     Queue& keeper();
+    /// After a call has failed, since a queue must be idle when it goes.
+    void drain_keeper() noexcept;
 
     Capture* find_capture(StreamState& stream);
     Capture* capture_using(Block block);

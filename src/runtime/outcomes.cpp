@@ -7,6 +7,8 @@
 
 #include <lathe/error.hpp>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallPtrSet.h>
 
@@ -257,15 +259,15 @@ void Outcomes::close_told() {
 void Outcomes::report(const std::vector<std::shared_ptr<Failure>>& failures) {
     constexpr std::size_t most_lines = 16;
     if (failures.empty()) return;
-    std::string message;
-    for (const auto& [line, failure] : llvm::enumerate(failures)) {
+    std::vector<std::string> lines;
+    for (const std::shared_ptr<Failure>& failure : failures) {
         failure->tell_this_thread(sequence_);
-        if (line < most_lines) message += (line > 0 ? "\n" : "") + failure->message();
+        if (lines.size() < most_lines) lines.push_back(failure->message());
     }
     if (failures.size() > most_lines)
-        message += "\nand " + std::to_string(failures.size() - most_lines) + " more launches failed";
+        lines.push_back(fmt::format("and {} more launches failed", failures.size() - most_lines));
     close_told();
-    throw KernelError(message);
+    throw KernelError(fmt::format("{}", fmt::join(lines, "\n")));
 }
 
 void Outcomes::report_read(OutcomeList sources, const Access& read) {

@@ -120,6 +120,13 @@ void call_at_exit(void (*handler)()) {
     __real___cxa_atexit(call, reinterpret_cast<void*>(handler), nullptr);
 }
 
+void precede_new_exit_handlers() {
+    // Only its first runs make any.
+    constexpr int most_times = 8;
+    static std::atomic<int> times = 0;
+    if (times < most_times && times++ < most_times) call_at_exit(begin_exit);
+}
+
 void make_exit_status_a_failure() { failed_process = getpid(); }
 
 } // namespace lathe::detail

@@ -16,6 +16,8 @@ public:
 /// Notes that the calling thread is ending the process, and waits for those that are compiling.
 void begin_exit();
 bool is_exiting();
+/// For after a driver's compiler has run: `begin_exit` then comes before the statics that it has made go.
+void precede_new_exit_handlers();
 
 /// Holds any other thread back for the short time that an exit should take. It is not for ever, since a
 /// destructor may be waiting to join the thread.

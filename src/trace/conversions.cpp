@@ -3,6 +3,8 @@
 
 #include "ir/bfloat.hpp"
 
+#include <lathe/error.hpp>
+
 #include <fmt/format.h>
 
 namespace lathe::detail {

@@ -120,7 +120,7 @@ void check_16_bit_fma() {
     };
     add(T{3}, T{683}, T{0x1p-14});
     for (int odd = (1 << digits) / 3 | 1, exponent = -130; exponent < 14; odd += 2, ++exponent)
-        add(T{3}, T{(1 << digits) / 3 + 1 + odd % 64 | 1}, T{std::ldexp(1., exponent)});
+        add(T{3}, T{((1 << digits) / 3 + 1 + odd % 64) | 1}, T{std::ldexp(1., exponent)});
     for (const T a : edges<T>())
         for (const T c : edges<T>()) {
             add(a, T{1.5}, c);

@@ -62,7 +62,7 @@ TEST_CASE("the absolute value and the negation of the least number wrap", "[.ass
     CHECK(has(sass_of<int, int>(chip, remainder), R"(ISETP\.GE\.AND P\d, PT, R\d+(\.reuse)?, RZ)"));
     // The load of `y` is dropped if the sign is taken to be known.
     const auto sign_of_long = [](auto x, auto y, auto) { return select(abs(x) < 0, y, x + 0x1234); };
-    CHECK(count(sass_of<std::int64_t, std::int64_t>(chip, sign_of_long), "LDG") == 2);
+    CHECK(count(sass_of<std::int64_t, std::int64_t>(chip, sign_of_long), "LDG.E.64.CONSTANT") == 2);
     CHECK_FALSE(
         has(sass_of<float, Short>(chip, [](auto x, auto, auto) { return cast<float>(abs(x)); }), "I2F.S16"));
     const std::string negated =

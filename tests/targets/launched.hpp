@@ -45,4 +45,17 @@ inline int count(const std::string& text, const std::string& part) {
     return found;
 }
 
+/// How often it occurs in code for sm_90, apart from in the gate with which every kernel starts.
+inline int count_past_gate(const Compiled& code, std::string Compiled::* form, const std::string& part) {
+    static const Compiled gate =
+        code_of([](const Device& gpu) { gpu.launch(Kernel{"gate", [] {}}, Grid{1, 1}); });
+    return count(code.*form, part) - count(gate.*form, part);
+}
+inline int in_sass(const Compiled& code, const std::string& part) {
+    return count_past_gate(code, &Compiled::sass, part);
+}
+inline int in_ptx(const Compiled& code, const std::string& part) {
+    return count_past_gate(code, &Compiled::ptx, part);
+}
+
 } // namespace lathe::test

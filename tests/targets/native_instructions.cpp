@@ -103,9 +103,9 @@ TEST_CASE("tanh is approximate only under fast_math", "[.native]") {
 TEMPLATE_TEST_CASE("an atomic whose result is unused is one RED", "[.native]", int, std::uint64_t, float,
                    double, (Vec<float, 2>), (Vec<float, 4>), (Vec<Half, 2>), (Vec<Half, 8>),
                    (Vec<BFloat16, 2>), (Vec<BFloat16, 4>)) {
-    const std::string sass = launched<TestType, TestType>(deposit, "90", 128, {.checked = false}).sass;
-    CHECK(count(sass, " REDG.") == 1);
-    CHECK_THAT(sass, !contains("ATOM"));
+    const Compiled code = launched<TestType, TestType>(deposit, "90", 128, {.checked = false});
+    CHECK(in_sass(code, " REDG.") == 1);
+    CHECK(in_sass(code, "ATOM") == 0);
 }
 
 TEST_CASE("older chips add a Vec in the pieces that they have", "[.native]") {

@@ -38,7 +38,7 @@ TEST_CASE("a stream has no check, and 16 bytes in flight", "[.optimiser]") {
     for (const Compiled& code : {stream_of<float>(0), stream_of<BFloat16>(0), stream_of<std::uint8_t>(0)}) {
         CHECK(count(code.sass, "LDG.E.128") == 2);
         CHECK(count(code.sass, "STG.E.128") == 1);
-        CHECK_THAT(code.sass, !contains("ATOM"));
+        CHECK(in_sass(code, "ATOM") == 0);
     }
     const Compiled unaligned = stream_of<float>(1);
     CHECK(longest_run_of_loads(unaligned.sass) == 8);
@@ -54,7 +54,7 @@ TEST_CASE("a work-item's neighbouring accesses merge", "[.optimiser]") {
         }};
         gpu.launch(sum, Grid{1, 64}, Buffer<int>{gpu, 64}, Buffer<std::uint8_t>{gpu, 1024});
     });
-    CHECK(count(code.sass, "LDG") == 1);
+    CHECK(in_sass(code, "LDG") == 1);
 }
 
 TEST_CASE("a product's loop is unrolled, in 32 bits, with no check", "[.optimiser]") {
@@ -68,9 +68,9 @@ TEST_CASE("a product's loop is unrolled, in 32 bits, with no check", "[.optimise
         gpu.launch(product, Range{20, 20}, Buffer<float, 2>{gpu, {20, 20}}, a, a);
     });
     CHECK(longest_run_of_loads(code.sass) == 32);
-    CHECK_THAT(code.ptx, !contains("atom") && !contains("setp.lt.s64") && !contains("mul.lo.s64") &&
-                             contains("nounroll"));
-    CHECK(count(code.sass, "LDG") == count(code.sass, "LDG.E.CONSTANT"));
+    CHECK(in_ptx(code, "atom") == 0);
+    CHECK_THAT(code.ptx, !contains("setp.lt.s64") && !contains("mul.lo.s64") && contains("nounroll"));
+    CHECK(in_sass(code, "LDG") == in_sass(code, "LDG.E.CONSTANT"));
 }
 
 TEST_CASE("gathers are predicated, and do not wait for each other's checks", "[.optimiser]") {
@@ -91,9 +91,9 @@ TEST_CASE("gathers are predicated, and do not wait for each other's checks", "[.
     const Compiled written_out = gathers([](auto, auto add) {
         for (int k = 0; k < 8; ++k) add(k);
     });
-    CHECK(count(written_out.ptx, "@%p") >= 8);
+    CHECK(in_ptx(written_out, "@%p") >= 8);
     CHECK(longest_run_of_loads(written_out.sass) >= 10);
-    CHECK(count(written_out.ptx, "atom.") == 1);
+    CHECK(in_ptx(written_out, "atom.global.exch") == 1);
 }
 
 TEST_CASE("nested constant loops keep a private array in registers", "[.optimiser]") {
@@ -121,8 +121,9 @@ TEST_CASE("a failed work-item takes no way out that skips a barrier", "[.optimis
         }};
         gpu.launch(rounds, Grid{1, 32}, Buffer<int>{gpu, 32}, 1);
     });
-    CHECK(count(code.ptx, "atom.") > 0);
-    CHECK(count(code.ptx, "ret;") == 1);
+    CHECK(in_ptx(code, "atom.") > 0);
+    // The other is the gate's, which the whole launch takes or none of it.
+    CHECK(count(code.ptx, "ret;") == 2);
     CHECK(count(code.sass, "BAR.SYNC") == 1);
 }
 

@@ -56,10 +56,8 @@ std::vector<int> marked_parameters(const ArgumentTable& table, std::string_view 
 }
 
 std::string build_flags(const Code& code, const Options& options) {
-    std::string flags;
-    if (!options.fast_math) flags += "-cl-fp32-correctly-rounded-divide-sqrt ";
-    if (!code.traits.short_addresses) flags += "-ze-opt-greater-than-4GB-buffer-required";
-    return flags;
+    return fmt::format("{}{}", options.fast_math ? "" : "-cl-fp32-correctly-rounded-divide-sqrt ",
+                       code.traits.short_addresses ? "" : "-ze-opt-greater-than-4GB-buffer-required");
 }
 
 ze_kernel_properties_t properties_of(ze_kernel_handle_t kernel) {

@@ -67,7 +67,7 @@ public:
             return f.getName().contains("matrix_mad") && !f.use_empty();
         });
         if (uses_dpas) needs.push_back(fmt::format("matrix units of {}", subgroup));
-        if (spirv::uses_system_scope(*entry.function)) needs.push_back(require_system_scope(entry));
+        if (spirv::uses_system_scope(*entry.function)) needs.emplace_back(require_system_scope(entry));
         spirv::lower_failures(entry);
         const bool can_fail = entry.can_fail();
         add_gate(entry);
@@ -130,7 +130,7 @@ private:
     }
 
     /// Gives the name of that need.
-    [[nodiscard]] std::string require_system_scope(const Entry& entry) const {
+    [[nodiscard]] const char* require_system_scope(const Entry& entry) const {
         if (device_.has_system_scope) return system_scope;
         throw CompileError(fmt::format("kernel '{}' uses Scope::system, which {} lacks; use Scope::device",
                                        entry.kernel.signature.name, device_.name));
