@@ -104,17 +104,19 @@ void Outcomes::split_at(DeviceAddress address) {
 void Outcomes::assign(std::span<const Access> accesses, const std::shared_ptr<Outcome>& writer) {
     for (const Access& access : accesses) {
         if (!access.writes || access.begin == access.end) continue;
-        if (const auto same = writers_.find(access.begin);
-            writer && same != writers_.end() && same->second.end == access.end) {
-            same->second.writer = writer;
-            continue;
-        }
         split_at(access.begin);
         split_at(access.end);
-        // Work that only may write must not hide a failure from the thread that launched it.
-        for (auto at = writers_.lower_bound(access.begin); at != writers_.end() && at->first < access.end;)
-            at = writer || access.replaces || !is_owed(*at->second.writer) ? writers_.erase(at)
-                                                                           : std::next(at);
+        const auto first = writers_.lower_bound(access.begin);
+        const auto last = writers_.lower_bound(access.end);
+        // A thread that has been told may go on, but must not hide the failure from the one that launched it.
+        for (auto at = first; at != last && !access.replaces; ++at)
+            if (is_owed(*at->second.writer) && !is_news(*at->second.writer))
+                broad_.push_back(at->second.writer);
+        if (writer && first != last && first->first == access.begin && first->second.end == access.end) {
+            first->second.writer = writer;
+            continue;
+        }
+        writers_.erase(first, last);
         if (writer) writers_.emplace(access.begin, Written{access.end, writer});
     }
 }

@@ -156,11 +156,11 @@ void on_the_host([[maybe_unused]] const Device& device,
     floats = 0.f;
 #elif CASE == 55 // would be combined as integers
     reduce(floats, 0, [](auto a, auto b) { return a + b; });
-#elif CASE == 80 // combined in a narrower type
+#elif CASE == 70 // combined in a narrower type
     reduce(floats.as<std::int64_t>(), 0, [](auto a, auto b) { return max(a, b); });
-#elif CASE == 81 // combined in a narrower type
+#elif CASE == 71 // combined in a narrower type
     inclusive_scan(floats, floats.as<Half>());
-#elif CASE == 82 // combined in a narrower type
+#elif CASE == 72 // combined in a narrower type
     reduce(floats, 0.f, [](auto a, auto b) { return cast<double>(a) + cast<double>(b); });
 #endif
 }

@@ -9,6 +9,11 @@ foreach(path x86-64 x86-64-v3)
     lathe_test_on(${path} NAME conformance COMMAND lathe-conformance ~[huge])
 endforeach()
 
+foreach(path cpu cuda_sm_90)
+    lathe_test_on(${path} NAME threads.ownership COMMAND lathe-conformance "eight threads that fail*"
+        ENVIRONMENT LATHE_TEST_ROUNDS=100)
+endforeach()
+
 # One run has the toolkit's libdevice, and the others the built-in libclc and a driver as old as they allow.
 lathe_test_on(cuda_sm_90 NAME conformance COMMAND lathe-conformance ${on_simulators} JUDGES LIBDEVICE)
 lathe_test_on(cuda_sm_75 NAME conformance COMMAND lathe-conformance ${on_simulators}

@@ -212,7 +212,7 @@ TEST_CASE_METHOD(Data,
     graph.replay();
     CHECK(out.to_vector() == all(2));
     CHECK(kept.to_vector() == all(9));
-    CHECK_THAT(error_of([] { device().synchronize(); }), contains("index 99") && !contains("'add'"));
+    CHECK_THAT(error_of([] { device().synchronize(); }), contains("index 99"));
 }
 
 TEST_CASE_METHOD(Data, "a launch with many sources is skipped for any one of them, and for no other") {
@@ -266,7 +266,7 @@ TEST_CASE_METHOD(Data, "a graph that cannot fail is skipped for a failure before
         device().launch(gather(), Range{count}, out, ones, round == 140 ? bad : good);
         graph.replay();
     }
-    CHECK_THAT(error_of_reading(total), contains("index 99") && contains("a graph"));
+    CHECK_THAT(error_of_reading(total), contains("index 99") && contains("skipped"));
     CHECK(total.to_vector() == all(140));
     CHECK(kept.to_vector() == all(1));
 }
