@@ -222,6 +222,7 @@ const Chain& DeviceState::Lock::admit_replay(StreamState& stream, std::span<cons
     const bool is_reusable =
         graph && graph->chain && !graph->is_spoiled && (graph->pending == 0 || continues());
     order(stream, accesses);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): one that is reusable has a chain
     if (!is_reusable || !watch_sources(*graph->chain)) {
         Ledger& ledger = device_.books_->ledger;
         graph = std::make_shared<Replayed>();

@@ -45,7 +45,7 @@ void let_go(Outcome& outcome) {
     if (Replayed* graph = outcome.graph.get(); graph && --graph->pending == 0) {
         if (graph->is_spoiled || graph->is_watched_elsewhere || !graph->keeps_chain)
             graph->chain.reset();
-        else
+        else if (graph->chain)
             graph->chain->forget_watched();
     }
     outcome.kernel.reset();

@@ -157,7 +157,7 @@ TEST_CASE_METHOD(Data, "memory that is replaced or dropped carries no failure, w
     CHECK(sum(out.subspan(0, 10)) == 10);
     CHECK(out.subspan(20, 2).to_vector() == std::vector{5, 6});
     out = Buffer<int>{device(), 1};
-    CHECK(sum(NewBuffer<int, 1>{ones + ones}) == 2 * count);
+    CHECK(sum(NewBuffer<int, 1>{ones + ones}) == Index{2} * count);
     CHECK_THAT(error_of([] { device().synchronize(); }), contains("index 99"));
 }
 
@@ -227,7 +227,7 @@ TEST_CASE_METHOD(Data, "a launch with many sources is skipped for any one of the
         device().launch(gather(), Range{count}, m.row(row), ones, row == 27 ? bad : good);
     add_rows(0, 20);
     add_rows(20, 20);
-    CHECK(sum(copied.subspan(0, 20)) == 20 * count);
+    CHECK(sum(copied.subspan(0, 20)) == Index{20} * count);
     CHECK_THAT(error_of_reading(copied.row(39)), contains("index 99"));
     CHECK(sum(copied.subspan(20, 20)) == 0);
 }
@@ -245,7 +245,7 @@ TEST_CASE_METHOD(Data, "a graph stops at its failed step, and runs again once th
         graph.replay();
         history.row(round) = out;
     }
-    CHECK(history.subspan(0, 2).to_vector() == std::vector(2 * count, 1 + adds));
+    CHECK(history.subspan(0, 2).to_vector() == std::vector(std::size_t{2} * count, 1 + adds));
     CHECK_THAT(error_of_reading(history.row(3)), contains("index 99"));
     CHECK(sum(history.subspan(2, 2)) == 0);
     CHECK(kept.to_vector() == all(adds > 0 ? 1 + adds : 7));

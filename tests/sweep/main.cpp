@@ -196,7 +196,7 @@ private:
     int share_;
     int shares_;
     Device device_ = default_device();
-    std::vector<Step> steps_ = all_steps(device_.info().fp64, device_.info().fp16);
+    std::vector<Step> steps_ = all_steps(device_.info());
     Operands operands_{device_, steps_, batch_size};
     Buffer<std::uint8_t, 2> results_{device_, {batch_size, row_bytes}};
     Reference reference_{steps_};

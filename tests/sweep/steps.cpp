@@ -16,10 +16,11 @@ std::array<T, edge_count> edge_values() {
         return {0,   1,    2,          static_cast<T>(-1),      static_cast<T>(-2),   126,
                 low, high, half_width, static_cast<T>(low + 1), static_cast<T>(-100), high / 3};
     } else {
+        constexpr double infinity = std::numeric_limits<double>::infinity();
         const double tiny = std::same_as<T, double> ? 1e-310 : std::same_as<T, Half> ? 1e-6 : 1e-39;
         const double huge = std::same_as<T, double> ? 1.7e308 : std::same_as<T, Half> ? 65504 : 3.3e38;
-        const std::array<double, edge_count> values{0,    -0.0, 1,        -1,        2.5, -0.3,
-                                                    tiny, huge, INFINITY, -INFINITY, NAN, -32768};
+        const std::array<double, edge_count> values{0,    -0.0, 1,        -1,        2.5,          -0.3,
+                                                    tiny, huge, infinity, -infinity, std::nan(""), -32768};
         std::array<T, edge_count> rounded{};
         std::ranges::transform(values, rounded.begin(), [](double value) { return static_cast<T>(value); });
         return rounded;
@@ -28,7 +29,10 @@ std::array<T, edge_count> edge_values() {
 
 template <ScalarElement T>
 Type describe() {
-    Type type{.name = detail::ElementTraits<T>::info.name, .bytes = sizeof(T), .edges = {}};
+    Type type{.name = detail::ElementTraits<T>::info.name,
+              .bytes = sizeof(T),
+              .is_floating = FloatingElement<T>,
+              .edges = {}};
     const std::array values = edge_values<T>();
     for (std::size_t i = 0; i < values.size(); ++i) std::memcpy(&type.edges[i], &values[i], sizeof(T));
     type.load = [](Span<const std::uint8_t> row) -> AnyValue { return Value<T>{row.as<T>()[global_id()]}; };
@@ -149,14 +153,22 @@ std::vector<Step> steps_among() {
 
 } // namespace
 
-std::vector<Step> all_steps(bool fp64, bool fp16) {
+std::vector<Step> all_steps(const DeviceInfo& device) {
     std::vector<Step> steps =
         steps_among<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t, std::int16_t, std::uint16_t,
                     std::int8_t, std::uint8_t, float, double, Half, BFloat16>();
     const auto is_missing = [&](const Type* type) {
-        return (!fp64 && type == type_of<double>()) || (!fp16 && type == type_of<Half>());
+        return (!device.fp64 && type == type_of<double>()) || (!device.fp16 && type == type_of<Half>());
     };
-    std::erase_if(steps, [&](const Step& step) { return is_missing(step.x) || is_missing(step.result); });
+    // As std::fmin may, SPIR-V's gives either of 0 and -0.
+    const bool orders_zeros = device.id == "cpu" || device.id.starts_with("cuda");
+    const auto may_pick_either_zero = [&](const Step& step) {
+        return !orders_zeros && step.x->is_floating &&
+               (step.text.starts_with("min(") || step.text.starts_with("max("));
+    };
+    std::erase_if(steps, [&](const Step& step) {
+        return is_missing(step.x) || is_missing(step.result) || may_pick_either_zero(step);
+    });
     return steps;
 }
 

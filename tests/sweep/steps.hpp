@@ -18,6 +18,7 @@ using AnyValue = std::any;
 struct Type {
     std::string name;
     std::size_t bytes;
+    bool is_floating;
     std::array<std::uint64_t, edge_count> edges; ///< The bits of each.
     /// These reach the element of this work-item in a row of bytes.
     std::function<AnyValue(Span<const std::uint8_t>)> load;
@@ -34,7 +35,7 @@ struct Step {
     std::function<AnyValue(const AnyValue&, const AnyValue&)> apply;
 };
 
-/// Without the types that the device lacks.
-std::vector<Step> all_steps(bool fp64, bool fp16);
+/// Those whose results on this device are the same bits as on the CPU.
+std::vector<Step> all_steps(const DeviceInfo& device);
 
 } // namespace lathe::sweep
