@@ -15,6 +15,7 @@
 // A detached thread may be tracing while the process exits, and LLVM's static objects must outlast it. So the
 // linker sends the library's own requests to destroy a static here, where they are ignored.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker gives these names
+extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
 extern "C" int __real___cxa_atexit(void (*handler)(void*), void* argument, void* library);
 extern "C" int __wrap___cxa_atexit(void (*)(void*), void*, void*) { return 0; }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
@@ -117,7 +118,8 @@ void make_way_for_exit() {
 
 void call_at_exit(void (*handler)()) {
     const auto call = [](void* function) { reinterpret_cast<void (*)()>(function)(); };
-    __real___cxa_atexit(call, reinterpret_cast<void*>(handler), nullptr);
+    // Without the library's handle, ThreadSanitizer would drop the argument.
+    __real___cxa_atexit(call, reinterpret_cast<void*>(handler), static_cast<void*>(&__dso_handle));
 }
 
 void precede_new_exit_handlers() {
