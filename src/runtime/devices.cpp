@@ -137,6 +137,9 @@ private:
     std::vector<std::shared_ptr<DeviceState>> forking_;
 };
 
+/// A fork during its construction would leave the child waiting for that to end.
+[[gnu::constructor(102)]] void make_registry() { Registry::get(); }
+
 /// Up to `most`, in order of preference. One that cannot be opened is left out, and its name gives the
 /// reason. `on_failure` hears of each that is there and should work.
 std::vector<Device> usable_devices(std::size_t most,

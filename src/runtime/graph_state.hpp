@@ -71,7 +71,7 @@ private:
     void count_replay();
     void make_all_stale();
 
-    std::mutex mutex_;
+    LongMutex mutex_{"this graph"};
     std::deque<Step> steps_;
     std::vector<Command> commands_;
     std::map<const void*, Cell> cells_;

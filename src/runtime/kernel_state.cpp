@@ -2,7 +2,6 @@
 #include "runtime/kernel_state.hpp"
 
 #include "compile/extents.hpp"
-#include "support/fork_and_exit.hpp"
 
 #include <lathe/any_kernel.hpp>
 

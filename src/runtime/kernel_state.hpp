@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/specialiser.hpp"
+#include "support/fork_and_exit.hpp"
 
 #include <lathe/any_kernel.hpp>
 
@@ -71,7 +72,7 @@ private:
 
     const Specialising specialising_ = specialising_setting();
     std::atomic<int> allowance_ = 8;
-    std::mutex mutex_;
+    std::mutex& mutex_ = fork_safe_mutex();
     std::list<OnDevice> devices_;
     std::shared_ptr<Compiled> latest_;
     std::uint64_t uses_ = 0;

@@ -1,14 +1,15 @@
 // Counts the threads that are compiling, and holds the library's handlers for fork and exit.
 #include "support/fork_and_exit.hpp"
 
+#include <lathe/error.hpp>
+
 #include <pthread.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
-#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -37,6 +38,10 @@ Compilers& compilers() {
     return instance;
 }
 
+struct alignas(64) SharedMutex : std::mutex {};
+std::array<SharedMutex, 16> shared_mutexes;
+std::atomic<int> generation = 1;
+
 thread_local int depth = 0;
 thread_local bool ends_the_process = false;
 std::atomic<Clock::rep> exit_deadline = 0;
@@ -49,17 +54,24 @@ void before_fork() {
     ++compilers().forks;
     compilers().changed.wait(lock, [] { return compilers().count == 0; });
     lock.release();
+    for (std::mutex& mutex : shared_mutexes) mutex.lock();
 }
 
 void after_fork_in_parent() {
     if (depth > 0) return;
+    for (std::mutex& mutex : shared_mutexes) mutex.unlock();
     --compilers().forks;
     compilers().mutex.unlock();
     compilers().changed.notify_all();
 }
 
 /// The threads that the old one knows of are not in the child.
-void after_fork_in_child() { new (&compilers()) Compilers{.count = depth > 0 ? 1 : 0}; }
+void after_fork_in_child() {
+    ++generation;
+    if (depth == 0)
+        for (std::mutex& mutex : shared_mutexes) mutex.unlock();
+    new (&compilers()) Compilers{.count = depth > 0 ? 1 : 0};
+}
 
 /// glibc lets a handler call `exit` again, and goes on with the handlers that are left.
 void change_status(int status, void*) {
@@ -73,12 +85,12 @@ struct ExitWithThread {
 };
 
 /// These handlers are the library's first, so they run after its others have taken their locks or reported.
-[[maybe_unused]] const bool has_handlers = []() noexcept {
+[[gnu::constructor(101)]] void add_handlers() {
+    compilers();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     on_exit(change_status, nullptr);
     if (gettid() == getpid()) thread_local const ExitWithThread of_main_thread;
-    return true;
-}();
+}
 
 } // namespace
 
@@ -98,6 +110,26 @@ Compiling::~Compiling() {
     if (--depth > 0) return;
     const std::lock_guard guard(compilers().mutex);
     if (--compilers().count == 0) compilers().changed.notify_all();
+}
+
+std::mutex& fork_safe_mutex() {
+    static std::atomic<std::size_t> given = 0;
+    return shared_mutexes[given++ % shared_mutexes.size()];
+}
+
+void LongMutex::lock() {
+    const int own = generation;
+    for (int holder = 0; !holder_.compare_exchange_strong(holder, own); holder = 0) {
+        if (holder != own)
+            throw Error(std::string(subject_) + " cannot be used in this child of a fork, since another "
+                                                "thread was using it when the process forked");
+        holder_.wait(holder);
+    }
+}
+
+void LongMutex::unlock() {
+    holder_ = 0;
+    holder_.notify_one();
 }
 
 void begin_exit() {

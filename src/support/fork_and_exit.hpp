@@ -1,5 +1,8 @@
-// Keeps the compiler safe from `fork` and `exit` on other threads.
+// Keeps the compiler and the library's locks safe from `fork` and `exit` on other threads.
 #pragma once
+
+#include <atomic>
+#include <mutex>
 
 namespace lathe::detail {
 
@@ -11,6 +14,23 @@ public:
     ~Compiling();
     Compiling(const Compiling&) = delete;
     Compiling& operator=(const Compiling&) = delete;
+};
+
+/// One of a few mutexes that a fork takes first, so that the child finds it free. Several objects share each,
+/// so its holder must take no other lock.
+std::mutex& fork_safe_mutex();
+
+/// For what is held too long for a fork to wait. If another thread holds it then, nothing in the child will
+/// ever let it go, and there `lock` throws an `Error` that names `subject`.
+class LongMutex {
+public:
+    explicit LongMutex(const char* subject) : subject_{subject} {}
+    void lock();
+    void unlock();
+
+private:
+    const char* subject_;
+    std::atomic<int> holder_ = 0; ///< The generation of the process that holds it, from 1.
 };
 
 /// Notes that the calling thread is ending the process, and waits for those that are compiling.

@@ -27,6 +27,8 @@ void leave_a_failure(const Device& on) {
 
 TEST_CASE("a child of fork can compile, whatever another thread was compiling") {
     const Setting no_cache("LATHE_CACHE", "0");
+    // A child would wait for ever for a static that another thread had begun to initialise.
+    device();
     const Kernel shared{"k(a, n)", [](Span<int> a, Constant<int> n) { a[0] = n; }};
     std::atomic<int> latest = 0;
     const auto launch_latest = [&] {
@@ -44,6 +46,35 @@ TEST_CASE("a child of fork can compile, whatever another thread was compiling") 
         if (child == 0) {
             alarm(30);
             _exit(launch_latest() && compiles_and_runs(device(), round) ? 0 : 1);
+        }
+        int status = -1;
+        waitpid(child, &status, 0);
+        REQUIRE(status == 0);
+    }
+}
+
+TEST_CASE("a child of fork never waits for a kernel or a graph that another thread was launching") {
+    const Kernel kernel{"k(a)", [](Span<int> a) { a[0] = 7; }};
+    Buffer<int> a{device(), 1};
+    Graph graph{device()};
+    graph.launch(kernel, Range{1}, a);
+    const std::jthread launcher([&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+            device().launch(kernel, Range{1}, a);
+            graph.replay();
+        }
+    });
+    for (int round = 0; round < 50; ++round) {
+        const pid_t child = fork();
+        if (child == 0) {
+            alarm(30);
+            device().launch(kernel, Range{1}, a);
+            try {
+                graph.replay();
+            } catch (const Error& error) {
+                if (!std::string_view(error.what()).starts_with("this graph cannot be used in")) _exit(2);
+            }
+            _exit(a.to_vector()[0] == 7 ? 0 : 1);
         }
         int status = -1;
         waitpid(child, &status, 0);

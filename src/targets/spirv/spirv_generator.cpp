@@ -54,7 +54,7 @@ public:
                                  {TargetKind::spirv, spirv::triple, subgroup, subgroup == device_.dpas_lanes,
                                   device_.is_cpu ? Indices::wide : Indices::narrow});
         llvm::StripDebugInfo(*entry.module);
-        end_surplus_work_items(entry);
+        if (!device_.is_cpu) end_surplus_work_items(entry);
         expand_bfloats(*entry.function);
         settle_subgroups(entry, {.size = subgroup, .has_reduce = true});
         simplify(entry, nullptr, Unrolling::with_checks);
@@ -71,6 +71,8 @@ public:
         spirv::lower_failures(entry);
         const bool can_fail = entry.can_fail();
         add_gate(entry);
+        // Intel's CPU runtime makes this test the bound of its own loop, but only if nothing comes before it.
+        if (device_.is_cpu) end_surplus_work_items(entry);
         if (device_.is_pocl) spirv::steer_pocl(entry);
         const std::set<std::string> float_atomics = spirv::lower_atomics(entry, device_.float_atomics);
         llvm::append_range(needs, float_atomics);
