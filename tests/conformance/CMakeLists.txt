@@ -24,9 +24,12 @@ lathe_test_on(cuda_sm_120 NAME conformance COMMAND lathe-conformance ${on_simula
 lathe_test_on(cuda_sm_80 NAME conformance COMMAND lathe-conformance "*Half*,*BFloat16*,16-bit*,[subgroups]"
     ENVIRONMENT LATHE_SIM_DRIVER=11020)
 
-foreach(path level_zero_system level_zero_new)
-    lathe_test_on(${path} NAME conformance COMMAND lathe-conformance ${on_simulators})
-endforeach()
+lathe_test_on(level_zero_new NAME conformance COMMAND lathe-conformance ${on_simulators})
+# The old loader and driver differ in their atomics, their command lists and how a failure comes back.
+set(files abilities atomics buffers checks failures interop launches ownership pipes printing streams vector_atomics)
+list(TRANSFORM files REPLACE ".+" "[#\\0]${on_simulators}")
+list(JOIN files "," files)
+lathe_test_on(level_zero_system NAME conformance COMMAND lathe-conformance --filenames-as-tags ${files})
 lathe_test_on(pocl NAME conformance COMMAND lathe-conformance "${on_simulators}~[fp16]~[subgroups]")
 
 # The SPIR-V of this run then goes before two more judges.
