@@ -38,6 +38,7 @@ int main(int argc, char** argv) try {
         add_opencl_rows(held_out);
     } else {
         add_algorithm_rows();
+        add_view_rows();
         if (info.is_gpu) add_gpu_rows();
         add_throughput_rows();
         add_latency_rows();

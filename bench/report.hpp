@@ -60,6 +60,7 @@ void add_gpu_rows();
 void add_latency_rows();
 void add_nvidia_rows();
 void add_algorithm_rows();
+void add_view_rows();
 void add_runtime_rows();
 
 /// Of 100 launches over `n` elements, one of which takes a new value each time.

@@ -33,15 +33,24 @@ int main() try {
     Buffer<float> x{device, n}, r{device, n}, p{device, n}, q{device, n};
     r = b;
     p = b;
-    int steps = 0;
-    for (float squared = sum(r * r); squared > 1e-8f * n && steps < n; ++steps) {
+    Buffer<float, 0> squared = sum(r * r, all_axes);
+
+    // The sums stay on the device, so an iteration is one replay, with no wait and no allocation.
+    Graph iteration{device};
+    iteration.record([&] {
         device.launch(multiply, Range{n}, start, column, value, p, q);
-        const float alpha = squared / sum(p * q);
+        const auto alpha = squared / sum(p * q, all_axes);
         outputs(x, r) = std::tuple{x + alpha * p, r - alpha * q};
-        const float next = sum(r * r);
+        const Buffer<float, 0> next = sum(r * r, all_axes);
         p = r + next / squared * p;
         squared = next;
-    }
+    });
+
+    // Reading the residual waits, so the host looks only now and then.
+    constexpr int steps_between_looks = 10;
+    int steps = 0;
+    for (; squared.value() > 1e-8f * n && steps < n; steps += steps_between_looks)
+        for (int i = 0; i < steps_between_looks; ++i) iteration.replay();
 
     device.launch(multiply, Range{n}, start, column, value, x, q);
     const float error = max(abs(q - b));
