@@ -5,6 +5,8 @@
 
 #include <dlpack/dlpack.h>
 
+#include <algorithm>
+
 namespace lathe {
 namespace detail {
 
@@ -69,18 +71,15 @@ Tensor* to_dlpack(A&& view) {
     constexpr int rank = std::remove_cvref_t<A>::rank;
     struct Export {
         detail::Region region;
-        std::array<std::int64_t, static_cast<std::size_t>(rank)> shape = {}, strides = {};
+        std::array<std::int64_t, max_rank> shape = {}, strides = {};
         Tensor tensor = {};
     };
-    void* data = detail::region::await(view.lathe_region(), WritableBuffer<A>);
+    void* data = detail::region::await(view.lathe_region(), WritableBuffer<A>, "to_dlpack");
     const auto [type, ordinal] =
         detail::dlpack_place(view.device(), detail::region::lend(view.lathe_region()));
     auto* made = new Export{view.lathe_region()};
-    std::int64_t stride = 1;
-    for (std::size_t d = rank; d-- > 0; stride *= made->shape[d]) {
-        made->shape[d] = view.extent(static_cast<int>(d));
-        made->strides[d] = stride;
-    }
+    std::ranges::copy_n(made->region.extents.begin(), rank, made->shape.begin());
+    std::ranges::copy_n(made->region.strides.begin(), rank, made->strides.begin());
     made->tensor.dl_tensor = {data,
                               {static_cast<DLDeviceType>(type), ordinal},
                               rank,
@@ -120,16 +119,11 @@ BufferView<T, Rank> from_dlpack(const Device& device, Tensor* managed) {
             "it has rank " + std::to_string(tensor.ndim) + ", not " + std::to_string(Rank));
     require(detail::reaches_tensor(device, {tensor.device.device_type, tensor.device.device_id}),
             "it is not on " + device.info().id);
-    std::vector<Size> extents(tensor.shape, tensor.shape + Rank);
-    bool row_major = true;
-    std::uint64_t count = 1;
-    for (int d = Rank; d-- > 0; count *= static_cast<std::uint64_t>(tensor.shape[d]))
-        row_major &=
-            !tensor.strides || tensor.shape[d] == 1 || static_cast<std::uint64_t>(tensor.strides[d]) == count;
-    require(row_major || count == 0, "it is not contiguous and row-major");
+    const std::vector<Size> extents(tensor.shape, tensor.shape + Rank);
+    const std::vector<Size> strides(tensor.strides, tensor.strides + (tensor.strides ? Rank : 0));
 
     const auto owner = std::make_shared<std::shared_ptr<Tensor>>();
-    BufferView<T, Rank> view{detail::region::wrap(device, element, extents,
+    BufferView<T, Rank> view{detail::region::wrap(device, element, extents, strides,
                                                   static_cast<char*>(tensor.data) + tensor.byte_offset,
                                                   detail::region::Wrapped::on_device, owner)};
     owner->reset(managed, [](Tensor* self) {

@@ -57,8 +57,8 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
                  placed_shared_arrays] = kernel.signature;
     const auto& [launch_bounds, checked, contract, fast_math, subgroup_size] = options;
     const auto& [group_size, rank, whole_groups, narrow, distinct, aligned, constants, private_bytes,
-                 sanitized, none_empty, small_allocations, gated, free_groups, proved_claims, fixed] =
-        variant;
+                 sanitized, none_empty, small_allocations, gated, free_groups, proved_claims, fixed, layouts,
+                 has_origin] = variant;
     digest.add_text(name);
     digest.add(kernel.fingerprint, features, static_shared_bytes, static_private_bytes, placed_shared_arrays,
                parameters.size());
@@ -70,7 +70,8 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
     }
     digest.add(launch_bounds, checked, contract, fast_math, subgroup_size, group_size, rank, whole_groups,
                narrow, distinct, aligned, sanitized, none_empty, small_allocations, gated, free_groups,
-               fixed.size());
+               fixed.size(), layouts.size(), has_origin);
+    for (const KnownLayout& layout : layouts) digest.add(layout);
     for (const FixedArgument& argument : fixed) digest.add(argument);
     digest.add_list(proved_claims);
     digest.add_list(constants);

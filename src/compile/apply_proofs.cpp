@@ -12,7 +12,9 @@ ProvedClaims proved_for_any_launch(const Proofs& proofs, const Variant& variant)
     std::vector<Interval> registers;
     registers.reserve(proofs.inputs.size());
     for (const LaunchInput& input : proofs.inputs)
-        registers.push_back(possible_values(input, variant.narrow));
+        registers.push_back(input.kind == LaunchInput::Kind::origin && !variant.has_origin
+                                ? Interval::point(0)
+                                : possible_values(input, variant.narrow));
     ProvedClaims claims;
     proofs.evaluate(registers, claims);
     return claims;

@@ -55,10 +55,14 @@ ArgumentTable::Row describe(const Signature& signature, Slot slot) {
     switch (slot.role) {
         using enum Slot::Role;
     case value:
-    case pointer: break;
+    case pointer:
+    case is_dense: break;
     case extent:
-        return implicit(fmt::format("{}_extent{}", signature.parameters[slot.owner].name, slot.dimension),
+    case stride:
+        return implicit(fmt::format("{}_{}{}", signature.parameters[slot.owner].name,
+                                    slot.role == extent ? "extent" : "stride", slot.dimension),
                         "long");
+    case origin: return implicit(fmt::format("lathe_origin{}", slot.dimension), "long");
     case global_size: return implicit(fmt::format("lathe_global_size{}", slot.dimension), "long");
     case first_group: return implicit(fmt::format("lathe_first_group{}", slot.dimension), "long");
     case status: return implicit("lathe_status", "ulong*", AddressSpace::global);
@@ -81,7 +85,10 @@ llvm::Type* slot_type(llvm::LLVMContext& context, const Signature& signature, Sl
     case ledger:
     case board:
     case status: return llvm::PointerType::get(context, global_space);
+    case is_dense: return llvm::Type::getInt1Ty(context);
     case extent:
+    case stride:
+    case origin:
     case global_size:
     case gate:
     case first_group: return llvm::Type::getInt64Ty(context);
@@ -96,7 +103,8 @@ llvm::Type* slot_type(llvm::LLVMContext& context, const Signature& signature, Sl
     return llvm::StructType::get(context, llvm::ArrayRef(words));
 }
 
-ArgumentTable argument_table(const Signature& signature, std::string_view triple_name, bool gated) {
+ArgumentTable argument_table(const Signature& signature, std::string_view triple_name,
+                             const Variant& variant) {
     llvm::Triple triple(llvm::Triple::normalize(triple_name));
     // LLVM would give 32-bit SPIR the pointers of 64-bit SPIR.
     if (triple.getArch() == llvm::Triple::spir) triple.setArch(llvm::Triple::spirv32);
@@ -110,7 +118,7 @@ ArgumentTable argument_table(const Signature& signature, std::string_view triple
     llvm::LLVMContext context;
 
     ArgumentTable table;
-    for (const Slot slot : lowered_slots(signature, triple.isSPIROrSPIRV(), gated)) {
+    for (const Slot slot : lowered_slots(signature, variant, triple.isSPIROrSPIRV())) {
         ArgumentTable::Row row = describe(signature, slot);
         llvm::Type* type = slot_type(context, signature, slot);
         row.info.size = layout.getTypeAllocSize(type);

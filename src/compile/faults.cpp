@@ -1,6 +1,8 @@
 // Records faults, and finds the loops that must watch for them.
 #include "compile/faults.hpp"
 
+#include "compile/positions.hpp"
+
 #include <llvm/Analysis/LoopInfo.h>
 
 #include <cstddef>
@@ -116,7 +118,8 @@ void record_fault(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value*
         store(offsetof(Status, kernel), builder.getInt64(entry.kernel.fingerprint));
         store(offsetof(Status, index), fault.index);
         store(offsetof(Status, extent), fault.extent);
-        for (std::size_t d = 0; d < 3; ++d) store(offsetof(Status, work_item) + 8 * d, fault.work_item[d]);
+        for (std::size_t d = 0; d < 3; ++d)
+            store(offsetof(Status, work_item) + 8 * d, from_origin(builder, entry, fault.work_item[d], d));
         if (entry.variant.gated) announce(builder, ledger_arguments(entry), SlotMark::failed);
     });
 }

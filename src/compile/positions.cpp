@@ -128,6 +128,11 @@ Value* position(llvm::IRBuilderBase& builder, const Entry& entry, Builtin which,
     return builder.CreateZExt(value, builder.getInt64Ty(), "", true);
 }
 
+Value* from_origin(llvm::IRBuilderBase& builder, const Entry& entry, Value* id, unsigned dimension) {
+    if (!entry.variant.has_origin) return id;
+    return builder.CreateNSWAdd(id, entry.argument({Role::origin, 0, static_cast<int>(dimension)}));
+}
+
 Value* linear_local_id(llvm::IRBuilderBase& builder, const Entry& entry) {
     Value* linear = position(builder, entry, Builtin::local_id, 2);
     for (const unsigned d : {1U, 0U}) {
@@ -142,7 +147,9 @@ void lower_positions(Entry& entry, int subgroup_size) {
     for (const Builtin which : {Builtin::global_id, Builtin::local_id, Builtin::group_id,
                                 Builtin::global_size, Builtin::local_size, Builtin::group_count})
         lower_builtin(function, which, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
-            return position(builder, entry, which, constant_operand(call));
+            const unsigned dimension = constant_operand(call);
+            Value* value = position(builder, entry, which, dimension);
+            return which == Builtin::global_id ? from_origin(builder, entry, value, dimension) : value;
         });
 
     Value* width = llvm::ConstantInt::get(llvm::Type::getInt64Ty(*entry.context), subgroup_size);

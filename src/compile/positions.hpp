@@ -16,4 +16,8 @@ void lower_positions(Entry& entry, int subgroup_size);
 /// Starts the function by ending the work-items that lie past the launch's size.
 void end_surplus_work_items(const Entry& entry, std::optional<unsigned> except_along = {});
 
+/// The global id that the user sees, for one that `position` gives.
+llvm::Value* from_origin(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* id,
+                         unsigned dimension);
+
 } // namespace lathe::detail

@@ -6,6 +6,7 @@
 #include "compile/positions.hpp"
 #include "compile/slot_types.hpp"
 #include "ir/bitcode.hpp"
+#include "ir/offsets.hpp"
 
 #include <lathe/error.hpp>
 
@@ -45,6 +46,9 @@ void describe_argument(const Entry& entry, llvm::Argument& argument) {
             llvm::APInt(64, slot.role == Role::global_size ? 1 : 0),
             llvm::APInt(64, entry.variant.narrow ? narrow_limit : std::uint64_t{1} << 63));
         argument.addAttr(Attribute::get(context, Attribute::Range, range));
+    } else if (slot.role == Role::origin && entry.variant.narrow) {
+        const llvm::ConstantRange range(llvm::APInt(64, -narrow_limit, true), llvm::APInt(64, narrow_limit));
+        argument.addAttr(Attribute::get(context, Attribute::Range, range));
     }
 }
 
@@ -66,6 +70,15 @@ llvm::Function* declare_entry(const Entry& entry) {
     return function;
 }
 
+/// What stands for an argument of the traced function that is no `Constant`.
+llvm::Value* value_for(const Entry& entry, Slot slot, llvm::Type* type) {
+    const KnownLayout layout = entry.variant.layout_of(slot.owner);
+    if (slot.role == Role::is_dense) return llvm::ConstantInt::getBool(type, !layout.is_strided);
+    if (slot.role == Role::stride && layout.strides[slot.dimension] != KnownLayout::any_stride)
+        return llvm::ConstantInt::getSigned(type, layout.strides[slot.dimension]);
+    return entry.argument(slot);
+}
+
 /// Moves the traced body into the entry function.
 void adopt_body(const Entry& entry, llvm::Function& traced) {
     const Signature& signature = entry.kernel.signature;
@@ -79,17 +92,13 @@ void adopt_body(const Entry& entry, llvm::Function& traced) {
     entry.function->setSubprogram(traced.getSubprogram());
     llvm::Argument* next = traced.arg_begin();
     auto constant = entry.variant.constants.begin();
-    for (const auto& [index, parameter] : llvm::enumerate(signature.parameters)) {
-        const int owner = static_cast<int>(index);
-        if (parameter.kind == ParameterKind::constant)
-            next->replaceAllUsesWith(constant_from_bits(next->getType(), *constant++));
-        else
-            next->replaceAllUsesWith(entry.argument(
-                {parameter.kind == ParameterKind::value ? Role::value : Role::pointer, owner}));
-        ++next;
-        for (int d = 0; d < parameter.rank; ++d)
-            (next++)->replaceAllUsesWith(entry.argument({Role::extent, owner, d}));
-    }
+    for (int owner = 0; const Parameter& parameter : signature.parameters)
+        for (const Slot slot : parameter_slots(parameter.kind, parameter.rank, owner++)) {
+            next->replaceAllUsesWith(parameter.kind == ParameterKind::constant
+                                         ? constant_from_bits(next->getType(), *constant++)
+                                         : value_for(entry, slot, next->getType()));
+            ++next;
+        }
     traced.eraseFromParent();
 }
 
@@ -127,7 +136,7 @@ llvm::Argument* Entry::argument(Slot slot) const {
 }
 
 Entry specialise(const TracedKernel& kernel, const Variant& variant, const TargetFacts& target) {
-    Entry entry{kernel, variant, target, argument_table(kernel.signature, target.triple, variant.gated),
+    Entry entry{kernel, variant, target, argument_table(kernel.signature, target.triple, variant),
                 std::make_unique<llvm::LLVMContext>()};
     entry.module = from_bitcode(kernel.bitcode, *entry.context);
     const llvm::Triple triple(target.triple);
@@ -136,10 +145,11 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
 
     entry.function = declare_entry(entry);
     llvm::Function& traced = *entry.module->getFunction(portable_kernel_name);
-    const NarrowValues proved_narrow = apply_proofs(traced, kernel, variant);
+    NarrowValues proved_narrow = apply_proofs(traced, kernel, variant);
     adopt_body(entry, traced);
 
     llvm::Function& function = *entry.function;
+    lower_layouts(function, [&](llvm::Value* deleted) { proved_narrow.erase(deleted); });
     lower_builtin(function, Builtin::status, [&](auto&, auto&) { return entry.argument({Role::status}); });
     lower_builtin(function, Builtin::fingerprint,
                   [&](llvm::IRBuilderBase& builder, auto&) { return builder.getInt64(kernel.fingerprint); });

@@ -42,6 +42,8 @@ constexpr Description descriptions[] = {
     {"shared_array", Result::shared, Effect::pure},
     {"private_array", Result::private_, Effect::writes},
     {"target_is", Result::i1, Effect::pure},
+    {"offset", Result::i64, Effect::pure, true},
+    {"check_layout", Result::none, Effect::may_stop},
     {"site_number", Result::i32, Effect::pure},
     {"declare_shared", Result::shared, Effect::writes},
     {"declare_private", Result::private_, Effect::writes},

@@ -1,8 +1,8 @@
 // The portable module: what the language emits, and what every target must lower.
 //
-// The module has no triple. It defines one function, `portable_kernel_name`, whose arguments are, for each
-// parameter in order: a value or `Constant` as its `memory_type` (an aggregate as a private `ptr`, only
-// read); a span as a global pointer and one i64 for each extent; a pipe as a global pointer.
+// The module has no triple. It defines one function, `portable_kernel_name`, whose arguments are the
+// `parameter_slots` of each parameter in order. A value or a `Constant` has its `memory_type`, except that an
+// aggregate is a private `ptr`, only read.
 //
 // - Values are scalars: i1, i8 to i64, half, float, double and pointers. Structs and `Vec`s are taken apart,
 //   a bool in memory is an i8 of 0 or 1, and a `BFloat16` is an i16. Loads and stores carry the best
@@ -72,6 +72,9 @@ enum class Builtin : std::uint8_t {
     shared_array,  ///< shared ptr (i32 constant k): the k-th array that the launch places.
     private_array, ///< private ptr (i32 constant k): the k-th array sized at launch, zeroed at each call.
     target_is,     ///< i1 (i32 constant TargetKind). Code that it rules out may hold anything.
+
+    offset, ///< i64 (i1 is dense, i64 offset if so, i64 index and stride for each axis): see offsets.hpp.
+    check_layout, ///< void (i32 constant site, i1 is dense, i1 ok): a `check` that a dense layout passes.
 
     // Removed when the trace ends. Their first operand is an i32 constant site.
     site_number,     ///< i32 (site)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/signature.hpp"
+#include "model/variant.hpp"
 
 #include <lathe/argument_info.hpp>
 
@@ -34,6 +35,6 @@ struct ArgumentTable {
 };
 
 /// Lays the signature out by the triple's `DataLayout`. An unknown triple is a `CompileError`.
-ArgumentTable argument_table(const Signature& signature, std::string_view triple, bool gated);
+ArgumentTable argument_table(const Signature& signature, std::string_view triple, const Variant& variant);
 
 } // namespace lathe::detail

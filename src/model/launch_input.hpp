@@ -7,7 +7,7 @@
 namespace lathe::detail {
 
 struct LaunchInput {
-    enum class Kind : std::uint8_t { local_size, parameter, extent, global_size, group_count };
+    enum class Kind : std::uint8_t { local_size, parameter, extent, global_size, group_count, origin };
     Kind kind;
     int owner = 0;
     std::uint32_t at = 0;   ///< A dimension, or a byte offset into the parameter.

@@ -22,6 +22,10 @@ Interval possible_values(const LaunchInput& input, bool narrow) {
     case LaunchInput::Kind::parameter: return Interval::of_bits(std::int64_t{8} * input.size);
     case LaunchInput::Kind::local_size: return {1, largest_group};
     case LaunchInput::Kind::extent: return {0, narrow ? narrow_limit - 1 : INT64_MAX};
+    case LaunchInput::Kind::origin: {
+        const std::int64_t farthest = narrow ? narrow_limit : most_work_items;
+        return {-farthest, farthest};
+    }
     default: return {1, narrow ? narrow_limit - 1 : most_work_items};
     }
 }

@@ -1,23 +1,39 @@
 // The lowered parameters and the symbol of a signature.
 #include "model/signature.hpp"
 
+#include "model/variant.hpp"
+
 namespace lathe::detail {
 
-std::vector<Slot> lowered_slots(const Signature& signature, bool with_shared_block, bool gated) {
+std::vector<Slot> parameter_slots(ParameterKind kind, int rank, int owner) {
     using enum Slot::Role;
-    const int count = static_cast<int>(signature.parameters.size());
+    const bool is_memory = kind == ParameterKind::span || kind == ParameterKind::pipe;
+    std::vector<Slot> slots{{is_memory ? pointer : value, owner}};
+    for (const Slot::Role role : {extent, stride})
+        for (int d = 0; d < rank; ++d) slots.push_back({role, owner, d});
+    if (rank > 0) slots.push_back({is_dense, owner});
+    return slots;
+}
+
+std::vector<Slot> lowered_slots(const Signature& signature, const Variant& variant, bool with_shared_block) {
+    using enum Slot::Role;
     std::vector<Slot> slots;
-    for (int owner = 0; owner < count; ++owner) {
-        const ParameterKind kind = signature.parameters[owner].kind;
-        if (kind != ParameterKind::constant)
-            slots.push_back({kind == ParameterKind::value ? value : pointer, owner});
+    std::vector<Slot> implicit;
+    for (int owner = 0; const Parameter& parameter : signature.parameters) {
+        for (const Slot slot : parameter_slots(parameter.kind, parameter.rank, owner)) {
+            if (slot.role == extent || (slot.role == stride && variant.layout_of(owner).is_strided))
+                implicit.push_back(slot);
+            else if (slot.role == pointer || parameter.kind == ParameterKind::value)
+                slots.push_back(slot);
+        }
+        ++owner;
     }
-    for (int owner = 0; owner < count; ++owner)
-        for (int d = 0; d < signature.parameters[owner].rank; ++d) slots.push_back({extent, owner, d});
+    slots.insert(slots.end(), implicit.begin(), implicit.end());
     for (const Slot::Role role : {global_size, first_group})
         for (int d = 0; d < 3; ++d) slots.push_back({role, 0, d});
+    for (int d = 0; d < 3 && variant.has_origin; ++d) slots.push_back({origin, 0, d});
     if (signature.features.status) slots.push_back({status});
-    if (gated) slots.insert(slots.end(), {{ledger}, {board}, {gate}});
+    if (variant.gated) slots.insert(slots.end(), {{ledger}, {board}, {gate}});
     for (int array = 0; array < signature.placed_shared_arrays; ++array)
         slots.push_back({shared_offset, array});
     if (with_shared_block && signature.placed_shared_arrays > 0) slots.push_back({shared_block});

@@ -83,6 +83,9 @@ struct Slot {
         ledger,        ///< These three are those of ledger.hpp, in a gated variant.
         board,
         gate,
+        stride,   ///< i64: stride `dimension` of span `owner`, in a variant where that is not dense.
+        origin,   ///< i64: added to the global id along `dimension`, in a variant that has an origin.
+        is_dense, ///< i1: whether the strides of span `owner` are the row-major ones. No launch passes it.
     };
     Role role;
     int owner = 0;
@@ -91,8 +94,14 @@ struct Slot {
     bool operator==(const Slot&) const = default;
 };
 
+/// What stands for one parameter in a traced function: its value or pointer, and for a span of rank 1 or more
+/// then its extents, its strides and its flag.
+std::vector<Slot> parameter_slots(ParameterKind kind, int rank, int owner);
+
+struct Variant;
+
 /// The kernel's lowered parameters: the user's in order, without any `Constant`, then the implicit ones.
-std::vector<Slot> lowered_slots(const Signature& signature, bool with_shared_block, bool gated);
+std::vector<Slot> lowered_slots(const Signature& signature, const Variant& variant, bool with_shared_block);
 
 /// The start of the text, with an underscore for each byte that is not an ASCII letter or digit.
 std::string identifier(std::string_view text);

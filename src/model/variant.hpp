@@ -3,6 +3,8 @@
 
 #include "model/proofs.hpp"
 
+#include <lathe/element.hpp>
+
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -22,13 +24,27 @@ struct FixedArgument {
     auto operator<=>(const FixedArgument&) const = default;
 };
 
-/// The defaults assume nothing.
+/// What is compiled in of one span's layout. By default it is dense, and its strides follow from its extents.
+struct KnownLayout {
+    static constexpr std::int8_t any_stride = INT8_MIN;
+
+    bool is_strided = false;
+    std::array<std::int8_t, max_rank> strides = {};
+
+    /// One that any view has.
+    static KnownLayout any() { return {true, {any_stride, any_stride, any_stride, any_stride, any_stride}}; }
+
+    auto operator<=>(const KnownLayout&) const = default;
+};
+
+/// The defaults assume nothing, but that each span is dense and that ids start at zero.
 struct Variant {
     std::array<std::uint32_t, 3> group_size = {}; ///< All zero when not known.
     std::uint8_t rank = 3;                        ///< The launch's size is 1 along this dimension and above.
     bool whole_groups = false;                    ///< The group size divides the launch's size.
     /// The launch is one dispatch, and its size along each dimension, rounded up to whole groups, is below
-    /// `narrow_limit`, as is each span's element count and each of its extents.
+    /// `narrow_limit`, as is each span's element count, each of its extents, and the number of elements that
+    /// would fit between its ends. The launch's ids are within that of zero.
     bool narrow = false;
     bool distinct = false;                    ///< No writable span overlaps another span.
     bool aligned = false;                     ///< Each span starts at a multiple of 16 bytes.
@@ -44,6 +60,13 @@ struct Variant {
     bool free_groups = false;
     ProvedClaims proved = {}; ///< Empty for only those that every launch proves.
     std::vector<FixedArgument> fixed = {};
+
+    std::vector<KnownLayout> layouts = {}; ///< One for each parameter, or none if every span is dense.
+    bool has_origin = false;
+
+    [[nodiscard]] KnownLayout layout_of(int parameter) const {
+        return layouts.empty() ? KnownLayout{} : layouts[parameter];
+    }
 
     auto operator<=>(const Variant&) const = default;
 };

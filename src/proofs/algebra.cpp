@@ -117,14 +117,14 @@ std::optional<Form> Algebra::position(const llvm::CallInst& call) {
     if (!which) return {};
     const auto size = [&](Input kind, unsigned dimension) { return program_.input({kind, 0, dimension}); };
     // The callee and the dimension stand for the id, so that all of its calls are one atom.
-    const auto up_to = [&](Register last) {
-        return form_of(
-            {.kind = Kind::leaf,
-             .bits = width_of(&call),
-             .left = {call.arg_empty() ? 0 : constant_operand(call)},
-             .value = call.getCalledFunction(),
-             .range = program_.step(IntervalOp::join, program_.constant(Interval::point(0)), last)});
+    const auto between = [&](Register first, Register last) {
+        return form_of({.kind = Kind::leaf,
+                        .bits = width_of(&call),
+                        .left = {call.arg_empty() ? 0 : constant_operand(call)},
+                        .value = call.getCalledFunction(),
+                        .range = program_.step(IntervalOp::join, first, last)});
     };
+    const auto up_to = [&](Register last) { return between(program_.constant(Interval::point(0)), last); };
     const auto before = [&](Register count) {
         return program_.step(IntervalOp::add, count, program_.constant(Interval::point(-1)), 1);
     };
@@ -132,7 +132,11 @@ std::optional<Form> Algebra::position(const llvm::CallInst& call) {
     const Register lanes =
         program_.constant(subgroup_size_ > 0 ? Interval::point(subgroup_size_) : any_subgroup);
     switch (*which) {
-    case Builtin::global_id: return up_to(before(size(Input::global_size, constant_operand(call))));
+    case Builtin::global_id: {
+        const Register origin = size(Input::origin, constant_operand(call));
+        const Register last = before(size(Input::global_size, constant_operand(call)));
+        return between(origin, program_.step(IntervalOp::add, origin, last, 1));
+    }
     case Builtin::local_id: return up_to(before(size(Input::local_size, constant_operand(call))));
     case Builtin::group_id: return up_to(before(size(Input::group_count, constant_operand(call))));
     case Builtin::global_size: return input({Input::global_size, 0, constant_operand(call)});

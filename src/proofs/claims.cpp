@@ -3,6 +3,7 @@
 
 #include "ir/checks.hpp"
 #include "ir/expectations.hpp"
+#include "ir/offsets.hpp"
 #include "proofs/bounds.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -30,8 +31,8 @@ bool is_index_arithmetic(const Value* value) {
 Values index_arithmetic(const llvm::Function& function) {
     Values found;
     const auto add_operands = [&](const llvm::User& user) {
-        for (const Value* operand : user.operand_values())
-            if (is_index_arithmetic(operand)) found.insert(operand);
+        for (const llvm::Use& operand : user.operands())
+            if (const Value* index = as_if_dense(operand); is_index_arithmetic(index)) found.insert(index);
     };
     for (const Instruction& instruction : llvm::instructions(function))
         if (llvm::isa<llvm::GetElementPtrInst, llvm::ICmpInst, llvm::SIToFPInst>(instruction) ||

@@ -1,58 +1,141 @@
 // What the algorithms' templates share, and need not repeat in each program.
-#include "runtime/copies.hpp"
-#include "runtime/kernel_state.hpp"
+#include "runtime/algorithms.hpp"
 
-#include <lathe/algorithms/run.hpp>
+#include "runtime/copies.hpp"
+#include "runtime/launch.hpp"
+#include "trace/formulas.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 namespace lathe::detail {
+namespace {
 
-std::uint64_t new_recipe_number() {
-    static std::atomic<std::uint64_t> next = 0;
-    return next++;
-}
-
-std::string declaration_of(const Recipe& recipe, std::size_t parameters) {
+AnyKernel trace_kernel(const Recipe& recipe, std::span<const Argument> arguments, Walk* walk, Body body) {
+    std::vector<ParameterInfo> parameters;
     std::vector<std::string> names;
-    names.reserve(parameters);
-    for (std::size_t i = 0; i < parameters; ++i)
-        names.push_back(i < recipe.first_names.size() && recipe.first_names[i] ? recipe.first_names[i]
-                                                                               : fmt::format("operand{}", i));
-    return fmt::format("{}({})", recipe.name, fmt::join(names, ", "));
+    for (const Argument& argument : arguments) {
+        const char* name = walk ? walk->name_of(names.size()) : nullptr;
+        names.push_back(name ? name : fmt::format("operand{}", names.size()));
+        parameters.push_back(
+            {argument.kind, *argument.type, argument.region ? argument.region->rank : 0, argument.writable});
+    }
+    const auto whole_body = [&] {
+        if (walk) walk->begin_trace();
+        body();
+    };
+    return AnyKernel{trace::kernel(fmt::format("{}({})", recipe.name, fmt::join(names, ", ")), recipe.options,
+                                   parameters, whole_body, Where::current())};
 }
 
-const AnyKernel* kept_kernel(const Device& device, std::uint64_t recipe, Index variant,
-                             const AnyKernel* offered) {
+template <Shape S>
+void run_in(const S& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
+            std::span<const Argument> own, Reading* reading, Body body) {
+    KernelKey key{number, static_cast<std::uint64_t>(recipe.policy[0]),
+                  static_cast<std::uint64_t>(recipe.policy[1]),
+                  recipe.formula ? serial_of(*recipe.formula->traced()) : 0};
+    llvm::SmallVector<Argument, 16> arguments(own.begin(), own.end());
+    std::optional<Walk> walk;
+    if (reading) {
+        reading->walk = &walk.emplace(reading->source, std::span<const Leaf>{});
+        const int rank = walk->shape().rank;
+        const int axis = reading->axis;
+        // Where the groups could join too, one coordinate is the shorter way.
+        AxisGroups groups = collapse(walk->layouts(), axis < 0 ? AxisGroups{0, 0, rank}
+                                                               : AxisGroups{axis, 1, rank - axis - 1});
+        if (axis >= 0 && is_one_row(walk->layouts()))
+            groups = collapse(walk->layouts(), {0, 0, walk->shape().rank});
+        walk->settle(groups, arguments, key);
+    }
+    const AnyKernel kernel = kept_kernel(device, recipe, key, arguments, walk ? &*walk : nullptr, body);
+    submit(device.state(), default_destination(*device.state()), call_of(kernel, shape, arguments));
+}
+
+} // namespace
+
+AnyKernel kept_kernel(const Device& device, const Recipe& recipe, const KernelKey& key,
+                      std::span<const Argument> arguments, Walk* walk, Body body) {
     DeviceState& state = *device.state();
+    std::optional<AnyKernel> other; // It is unloaded after the lock is let go.
+    {
+        const DeviceState::Lock lock{state};
+        other = state.kept_kernels.find(key);
+    }
+    if (other) return *other;
+    const AnyKernel kernel = trace_kernel(recipe, arguments, walk, body);
+    kernel.state().keeps_devices_open = false;
     const DeviceState::Lock lock{state};
-    if (const auto found = state.kept_kernels.find({recipe, variant}); found != state.kept_kernels.end())
-        return &found->second;
-    if (!offered) return nullptr;
-    offered->state().keeps_devices_open = false;
-    return &state.kept_kernels.emplace(std::pair{recipe, variant}, *offered).first->second;
+    other = state.kept_kernels.add(key, kernel);
+    return kernel;
 }
 
-Region allocate_result(const Device& device, const TypeInfo& type) {
+void run_kept(const Range& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
+              std::span<const Argument> arguments, Reading* reading, Body body) {
+    run_in(shape, device, number, recipe, arguments, reading, body);
+}
+
+void run_kept(const Grid& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
+              std::span<const Argument> arguments, Reading* reading, Body body) {
+    run_in(shape, device, number, recipe, arguments, reading, body);
+}
+
+void assign(const char* algorithm, Source source, std::span<const Leaf> outputs) {
+    for (std::size_t n = 0; n < outputs.size(); ++n) {
+        const Region& out = outputs[n].region;
+        require_same_shape("the outputs of an expression", outputs[0].region, out);
+        source.broadcast_to(out);
+        for (const Leaf& earlier : outputs.first(n))
+            if (overlap(earlier.region, out)) throw Error("two outputs of one expression overlap");
+    }
+    for (const Leaf& output : outputs) source.keep_apart_from(output.region, true);
+    const Device device = source.device();
+    with_elementwise_call(algorithm, source, outputs, [&](const Call& call) {
+        submit(device.state(), default_destination(*device.state()), call);
+    });
+}
+
+Region allocate_result(const Device& device, const TypeInfo& type, const char* call) {
+    stream_to_wait_on(*device.state(), call);
     const MemoryKind kind =
         device.state()->fits_mailbox(type.size) ? MemoryKind::mailbox : MemoryKind::device;
-    return {std::make_shared<Allocation>(device.state(), type.size, kind), 0, &type, 1, {1}};
+    return {{1, {1}, {Footprint{type.size, type.alignment}.width()}},
+            std::make_shared<Allocation>(device.state(), type.size, kind),
+            0,
+            &type};
 }
 
-Overlap overlap(const Region& a, const Region& b) {
+Region allocate_with(const Layout<Index>& shape, const Device& device, const TypeInfo& type) {
+    const llvm::SmallVector<Size, max_rank> extents(shape.extents.begin(),
+                                                    shape.extents.begin() + shape.rank);
+    return region::allocate(device, type, extents);
+}
+
+Region allocate_without(const Region& shape, int axis, const TypeInfo& type) {
+    region::extent(shape, axis);
+    return allocate_with(without_axis<Index>(shape, axis), region::device(shape), type);
+}
+
+bool is_one_row(const Region& region) {
+    Layout<Index> layout = region;
+    return region.is_dense || is_one_row(Layouts{&layout});
+}
+
+void require_same_device(const Region& a, const Region& b) {
     if (&device_of(a) != &device_of(b))
         throw LaunchError(
             fmt::format("an algorithm's buffers must be on one device, but these are on {} and {}",
                         device_of(a).info.id, device_of(b).info.id));
-    if (a.size() == 0 || b.size() == 0 || !access_to(a, true).overlaps(access_to(b, true)))
-        return Overlap::none;
-    return access_to(a, true) == access_to(b, true) && a.type->size == b.type->size ? Overlap::exact
-                                                                                    : Overlap::partial;
 }
 
+bool overlap(const Region& a, const Region& b) {
+    require_same_device(a, b);
+    return share_memory(a, b);
+}
+
+Region apart_from(const Region& in, const Region& out) { return overlap(in, out) ? dense_copy_of(in) : in; }
+
 void require_same_shape(const char* operation, const Region& a, const Region& b) {
-    if (a.rank != b.rank || !std::equal(a.extents.begin(), a.extents.begin() + a.rank, b.extents.begin()))
+    if (!same_extents(a, b))
         throw Error(fmt::format("the sizes in {} differ: {} and {}", operation, shape_of(a), shape_of(b)));
 }
 

@@ -1,6 +1,7 @@
 // The memory behind a buffer.
 #pragma once
 
+#include "model/layout.hpp"
 #include "runtime/device_state.hpp"
 
 namespace lathe::detail {
@@ -33,12 +34,21 @@ inline DeviceAddress address_of(const Region& region) {
     return region.allocation->block.address + region.offset;
 }
 
+inline Footprint footprint_of(const Region& region) { return {region.type->size, region.type->alignment}; }
+
+/// From its lowest byte to its highest, gaps included.
 inline Access access_to(const Region& region, bool writes) {
-    return {address_of(region), address_of(region) + region.bytes(), writes};
+    const DeviceAddress first = address_of(region);
+    if (region.is_dense) return {first, first + region.bytes(), writes};
+    const auto [low, high] = reach_of(region, footprint_of(region));
+    return {first + low, first + high, writes};
 }
 
+/// For a write of every element.
 inline Access replacing(const Region& region) {
-    return {address_of(region), address_of(region) + region.bytes(), true, true};
+    Access access = access_to(region, true);
+    access.replaces = region.is_dense;
+    return access;
 }
 
 } // namespace lathe::detail

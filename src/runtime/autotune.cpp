@@ -20,6 +20,8 @@ CacheKey key_of(const DeviceState& device, std::span<const Call> calls) {
     for (const Argument& argument : calls.front().arguments) {
         text += '\n';
         if (argument.region) text += shape_of(*argument.region);
+        if (argument.region && !argument.region->is_dense)
+            text += fmt::format(" {}", std::span(argument.region->strides).first(argument.region->rank));
         if (!argument.region && !argument.type->aggregate && argument.type->scalar < Scalar::f16)
             text.append(static_cast<const char*>(argument.value), argument.type->size);
     }
@@ -34,7 +36,7 @@ CacheKey key_of(const DeviceState& device, std::span<const Call> calls) {
 /// Copies of the arguments that any candidate may write.
 class Originals {
 public:
-    Originals(const Device& device, std::span<const Call> calls) {
+    explicit Originals(std::span<const Call> calls) {
         for (std::size_t n = 0; const Argument& argument : calls.front().arguments) {
             const bool written = std::ranges::any_of(calls, [&](const Call& call) {
                 const std::vector<Parameter>& parameters = call.kernel.state().traced->signature.parameters;
@@ -44,8 +46,7 @@ public:
             ++n;
             if (!written || !argument.region) continue;
             const Region& own = *argument.region;
-            const std::vector<Size> extents(own.extents.begin(), own.extents.begin() + own.rank);
-            region::copy(pairs_.emplace_back(own, region::allocate(device, *own.type, extents)).second, own);
+            pairs_.emplace_back(own, dense_copy_of(own));
         }
     }
 
@@ -66,7 +67,7 @@ double seconds_for(const Device& device, const Call& call, const Originals& orig
     double spent = 0;
     for (int run = 0; run <= most_runs && spent < enough_seconds; ++run) {
         const Event start = stream.record();
-        launch(device.state(), device.state()->default_stream(), call);
+        submit(device.state(), default_destination(*device.state()), call);
         const Event end = stream.record();
         originals.restore();
         const double seconds = end.seconds_since(start);
@@ -88,8 +89,9 @@ std::size_t fastest(const Device& device, std::span<const Call> calls, const Tun
         winner < calls.size())
         return winner;
 
+    stream_to_wait_on(*device.state(), "autotune");
     device.synchronize();
-    const Originals originals(device, calls);
+    const Originals originals(calls);
     double best = INFINITY;
     std::string reasons;
     for (std::size_t index = 0; index < calls.size(); ++index) {

@@ -1,20 +1,18 @@
 // Copies between regions.
 #pragma once
 
-#include "runtime/allocation.hpp"
+#include "runtime/regions.hpp"
+#include "runtime/routes.hpp"
 
 namespace lathe::detail {
-
-/// Throws an `Error` if the region was moved from.
-DeviceState& device_of(const Region& region);
-
-/// "3 x 4".
-std::string shape_of(const Region& region);
 
 /// Throws an `Error` unless the extents are equal, and a `LaunchError` unless both are on the device.
 void require_copyable(const DeviceState& device, const Region& to, const Region& from);
 
-/// Both are on the stream's device, and may overlap.
-void queue_copy(StreamState& stream, const Region& to, const Region& from);
+/// Both are on the destination's device, and may overlap.
+void queue_copy(Destination destination, const Region& to, const Region& from);
+
+/// A dense copy of the elements, by way of the default destination.
+Region dense_copy_of(const Region& region);
 
 } // namespace lathe::detail

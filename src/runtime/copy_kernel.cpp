@@ -1,44 +1,35 @@
-// Traces the kernel that copies, once for each device and width of element.
+// Chooses the words in which a kernel copies.
 #include "runtime/copy_kernel.hpp"
 
-#include <lathe/algorithms/run.hpp>
-#include <lathe/dsl/aggregates.hpp>
-#include <lathe/dsl/position.hpp>
+#include "runtime/algorithms.hpp"
+#include "runtime/regions.hpp"
 
 namespace lathe::detail {
 namespace {
 
-template <Element T>
-const AnyKernel& copy_kernel(const Device& device) {
-    static const std::uint64_t number = new_recipe_number();
-    if (const AnyKernel* kept = kept_kernel(device, number, 0, nullptr)) return *kept;
-    const auto copy = [](Span<T> to, Span<const T> from) { to[global_id()] = from[global_id()]; };
-    const Kernel traced{"copy(to, from)", Options{.checked = false}, copy};
-    return *kept_kernel(device, number, 0, &traced);
-}
-
-template <Element T>
-void copy_as(const Region& to, const Region& from, llvm::function_ref<void(const Call&)> use) {
-    const auto count = static_cast<Index>(to.bytes() / sizeof(T));
-    BufferView<T> target{Region{to.allocation, to.offset, &ElementTraits<T>::info, 1, {count}}};
-    const BufferView<const T> source{
-        Region{from.allocation, from.offset, &ElementTraits<T>::info, 1, {count}}};
-    const AnyKernel& kernel = copy_kernel<T>(region::device(to));
-    use(call_of(kernel, Range{count}, arguments_for(kernel, target, source)));
+/// A scalar moves as an integer, which every device has.
+Region as_bits(const Region& region) {
+    if (region.type->aggregate) return region;
+    const std::uint32_t size = region.type->size;
+    return region::view_as(region, size == 8   ? ElementTraits<std::uint64_t>::info
+                                   : size == 4 ? ElementTraits<std::uint32_t>::info
+                                   : size == 2 ? ElementTraits<std::uint16_t>::info
+                                               : ElementTraits<std::uint8_t>::info);
 }
 
 } // namespace
 
 void with_copy_kernel(const Region& to, const Region& from, llvm::function_ref<void(const Call&)> use) {
-    const auto address = [](const Region& of) {
-        return reinterpret_cast<std::uintptr_t>(region::address(of));
-    };
-    const std::uintptr_t bits = address(to) | address(from) | to.bytes();
     // The compiler merges the accesses of neighbouring work-items where their alignment allows.
-    if (bits % sizeof(std::uint32_t) == 0)
-        copy_as<std::uint32_t>(to, from, use);
-    else
-        copy_as<std::uint8_t>(to, from, use);
+    const bool in_words = (address_of(to) | address_of(from) | to.bytes()) % sizeof(std::uint32_t) == 0;
+    const TypeInfo& word = in_words ? ElementTraits<std::uint32_t>::info : ElementTraits<std::uint8_t>::info;
+    const auto leaf_of = [&](const Region& region, const char* name) {
+        return Leaf{.kind = Leaf::Kind::elements,
+                    .region = to.is_dense && from.is_dense ? row_of(region, word) : as_bits(region),
+                    .name = name};
+    };
+    const Leaf target = leaf_of(to, "to");
+    with_elementwise_call("copy", Source{leaf_of(from, "from")}, {&target, 1}, use);
 }
 
 } // namespace lathe::detail

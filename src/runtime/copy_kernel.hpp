@@ -1,4 +1,4 @@
-// A copy as a launch, which unlike a driver's copy has a gate.
+// A copy as a launch, which unlike a driver's copy has a gate, and takes strides.
 #pragma once
 
 #include <lathe/runtime/call.hpp>

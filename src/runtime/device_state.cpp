@@ -1,6 +1,7 @@
 // Opens and closes a device, and keeps it safe across fork and exit.
 #include "runtime/device_state.hpp"
 
+#include "runtime/routes.hpp"
 #include "support/fork_and_exit.hpp"
 
 #include <lathe/runtime/device.hpp>
@@ -130,6 +131,7 @@ const DeviceInfo& Device::info() const { return state_->info; }
 NativeDevice Device::native() const { return detail::DeviceState::Lock{*state_}->native(); }
 
 void Device::synchronize() const {
+    detail::stream_to_wait_on(*state_, "synchronize");
     detail::DeviceState::Lock lock{*state_};
     lock.wait_for_all();
     lock.outcomes().report_wait([](const detail::Point&) { return true; });

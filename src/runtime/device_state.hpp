@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/capture.hpp"
+#include "runtime/kept_kernels.hpp"
 #include "runtime/programs.hpp"
 
 #include <lathe/runtime/call.hpp>
@@ -63,8 +64,7 @@ public:
     void after_fork(bool in_child) noexcept;
 
     const Backend& backend;
-    /// The algorithms' kernels, by recipe and variant. The lock guards it.
-    std::map<std::pair<std::uint64_t, Index>, AnyKernel> kept_kernels;
+    KeptKernels kept_kernels; ///< The lock guards it.
 
 private:
     /// All that refers to the board, which a lost device must not touch.
@@ -184,13 +184,14 @@ public:
     /// For memory that the caller passes as a plain range, and that may also be wrapped.
     void await_if_wrapped(const Access& access);
 
-    /// Copies to or from the caller's own memory, on the default stream, and waits.
-    void transfer(DeviceAddress to, DeviceAddress from, std::size_t bytes, const Access& access);
+    /// Copies to or from the caller's own memory, on that stream, and waits.
+    void transfer(StreamState& stream, DeviceAddress to, DeviceAddress from, std::size_t bytes,
+                  const Access& access);
     /// Queues a copy of bytes that the stream then keeps.
-    void upload(const Access& to, const std::shared_ptr<const std::string>& bytes);
-    /// Waits for the default stream, whose work has filled a mailbox, and copies from that unless the work
+    void upload(StreamState& stream, const Access& to, const std::shared_ptr<const std::string>& bytes);
+    /// Waits for the stream, whose work has filled a mailbox, and copies from that unless the work
     /// failed.
-    void collect(void* to, DeviceAddress mailbox, std::size_t bytes);
+    void collect(StreamState& stream, void* to, DeviceAddress mailbox, std::size_t bytes);
 
 private:
     /// Runs a call that may block, without the lock if the driver allows that.
@@ -238,7 +239,8 @@ private:
         std::string of_prints;
     };
     Reports read_reports(Queue& queue, const StatusBlock& block);
-    void read_through_mailbox(void* to, DeviceAddress from, std::size_t bytes, const Access& access);
+    void read_through_mailbox(StreamState& stream, void* to, DeviceAddress from, std::size_t bytes,
+                              const Access& access);
 
     friend DeviceState;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/kernel_state.hpp"
+#include "runtime/routes.hpp"
 
 #include <lathe/runtime/call.hpp>
 
@@ -18,7 +19,10 @@ public:
 
     void add_launch(const Call& call);
     void add_copy(const Region& to, const Region& from);
-    void replay(DeviceState& on, StreamState& stream);
+    void replay(DeviceState& on, Destination destination);
+    [[nodiscard]] std::size_t size();
+    /// Removes the later steps.
+    void keep_first(std::size_t count);
 
     const std::shared_ptr<DeviceState> device;
 
@@ -28,15 +32,18 @@ private:
         explicit Launch(const Call& call);
 
         [[nodiscard]] Call call() const {
-            return {kernel, count, group_size ? &*group_size : nullptr, is_grid, arguments};
+            return {kernel,  count,     group_size ? &*group_size : nullptr,
+                    is_grid, arguments, origin ? &*origin : nullptr};
         }
 
         AnyKernel kernel;
         Size3 count;
         std::optional<Size3> group_size;
+        std::optional<Size3> origin;
         bool is_grid;
         bool has_changing_integers = false;
         std::vector<Argument> arguments;
+        std::vector<std::size_t> cells;           ///< The arguments that are a `GraphScalar`.
         std::vector<std::shared_ptr<void>> parts; ///< The value or the region of each argument.
     };
     struct Step {
@@ -56,6 +63,10 @@ private:
 
     std::vector<Command> plan(Step& step);
     void add(Step step, std::vector<Command> commands);
+    void add_planned(const Launch& launch);
+    /// Adds the steps to a graph that is being recorded.
+    void copy_steps_to(GraphState& other);
+    void forget_recording();
     /// Plans again the launches whose scalars have changed.
     void refresh();
     /// Sums up what the steps' code needs.

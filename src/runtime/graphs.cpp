@@ -19,12 +19,14 @@ GraphState::Launch::Launch(const Call& call)
     : kernel{call.kernel}, count{call.count}, is_grid{call.is_grid},
       arguments(call.arguments.begin(), call.arguments.end()) {
     if (call.group_size) group_size = *call.group_size;
+    if (call.origin) origin = *call.origin;
     for (Argument& argument : arguments) {
         if (argument.region) {
             argument.region =
                 static_cast<Region*>(parts.emplace_back(std::make_shared<Region>(*argument.region)).get());
         } else if (argument.cell) {
             has_changing_integers |= !argument.type->aggregate && !is_floating(argument.type->scalar);
+            cells.push_back(parts.size());
             parts.push_back(*std::exchange(argument.cell, nullptr));
         } else {
             const auto bytes =
@@ -66,17 +68,23 @@ void GraphState::add(Step step, std::vector<Command> commands) {
     steps_.push_back(std::move(step));
     commands_.insert(commands_.end(), std::move_iterator(commands.begin()),
                      std::move_iterator(commands.end()));
+    forget_recording();
+}
+
+void GraphState::forget_recording() {
     is_surveyed_ = false;
     device->drop(std::move(recording_));
     device->drop(std::move(replayed_));
 }
 
-void GraphState::add_launch(const Call& call) {
+void GraphState::add_launch(const Call& call) { add_planned(Launch(call)); }
+
+void GraphState::add_planned(const Launch& launch) {
     const std::lock_guard guard(mutex_);
-    Step step{.launch = Launch(call), .stale = true};
+    Step step{.launch = launch, .stale = true};
     std::vector<Command> commands = plan(step);
-    for (const Argument& argument : call.arguments) {
-        if (!argument.cell) continue;
+    for (const std::size_t number : launch.cells) {
+        const Argument& argument = launch.arguments[number];
         // Its earlier steps may have seen another value, which the next replay then notices.
         Cell& cell = cells_[argument.value];
         if (cell.steps.empty())
@@ -89,8 +97,10 @@ void GraphState::add_launch(const Call& call) {
 
 void GraphState::add_copy(const Region& to, const Region& from) {
     require_copyable(*device, to, from);
-    if (access_to(to, true).overlaps(access_to(from, false)))
+    if (share_memory(to, from))
         throw LaunchError("a graph cannot copy between views that overlap; copy through another buffer");
+    if (!to.is_dense || !from.is_dense)
+        return with_copy_kernel(to, from, [&](const Call& call) { add_launch(call); });
     // A row of a CUDA graph's copy holds less than 2 GiB.
     constexpr std::size_t piece = std::size_t{1} << 30;
     std::vector<Command> commands;
@@ -101,6 +111,46 @@ void GraphState::add_copy(const Region& to, const Region& from) {
     const std::lock_guard guard(mutex_);
     accesses_.insert({replacing(to), access_to(from, false)});
     add({.copied = {to, from}}, std::move(commands));
+}
+
+void GraphState::copy_steps_to(GraphState& other) {
+    std::unique_lock lock(mutex_);
+    const std::deque<Step> steps = steps_;
+    lock.unlock();
+    for (const Step& step : steps) {
+        if (!step.copied.empty())
+            other.add_copy(step.copied[0], step.copied[1]);
+        else if (step.launch)
+            other.add_planned(*step.launch);
+    }
+}
+
+std::size_t GraphState::size() {
+    const std::lock_guard guard(mutex_);
+    return steps_.size();
+}
+
+void GraphState::keep_first(std::size_t count) {
+    const std::lock_guard guard(mutex_);
+    if (count >= steps_.size()) return;
+    forget_recording();
+    std::ptrdiff_t surplus = 0;
+    for (std::size_t n = count; n < steps_.size(); ++n)
+        surplus += static_cast<std::ptrdiff_t>(steps_[n].commands);
+    const auto first_surplus = commands_.end() - surplus;
+    device->drop(std::make_shared<std::vector<Command>>(std::move_iterator(first_surplus),
+                                                        std::move_iterator(commands_.end())));
+    commands_.erase(first_surplus, commands_.end());
+    steps_.resize(count);
+    for (auto& [value, cell] : cells_)
+        std::erase_if(cell.steps, [&](std::size_t step) { return step >= count; });
+    std::erase_if(cells_, [](const auto& entry) { return entry.second.steps.empty(); });
+    // The launches add their own accesses when they are planned again.
+    accesses_.clear();
+    for (const Step& step : steps_)
+        if (!step.copied.empty())
+            accesses_.insert({replacing(step.copied[0]), access_to(step.copied[1], false)});
+    make_all_stale();
 }
 
 void GraphState::make_all_stale() {
@@ -155,9 +205,12 @@ void GraphState::gate_copies() {
     }
     steps_ = std::move(steps);
     commands_ = std::move(commands);
-    device->drop(std::move(recording_));
-    device->drop(std::move(replayed_));
+    forget_recording();
 }
+
+Route::Route(std::shared_ptr<GraphState> to)
+    : device{*to->device}, stream{default_destination(device).stream}, graph{to.get()},
+      outer{std::exchange(current_route(), this)}, kept_{std::move(to)} {}
 
 } // namespace detail
 
@@ -167,6 +220,10 @@ void Graph::add(const detail::Call& call) { state_->add_launch(call); }
 
 void Graph::add(const detail::Region& to, const detail::Region& from) { state_->add_copy(to, from); }
 
-void Graph::replay() const { state_->replay(*state_->device, state_->device->default_stream()); }
+std::size_t Graph::steps() const { return state_->size(); }
+
+void Graph::keep_first(std::size_t count) { state_->keep_first(count); }
+
+void Graph::replay() const { state_->replay(*state_->device, detail::default_destination(*state_->device)); }
 
 } // namespace lathe

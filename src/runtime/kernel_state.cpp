@@ -115,7 +115,7 @@ const std::string& AnyKernel::name() const { return state_->traced->signature.na
 const Options& AnyKernel::options() const { return state_->traced->signature.options; }
 
 std::vector<ArgumentInfo> AnyKernel::arguments(std::string_view triple) const {
-    return detail::argument_table(state_->traced->signature, triple, false).infos();
+    return detail::argument_table(state_->traced->signature, triple, {}).infos();
 }
 
 } // namespace lathe

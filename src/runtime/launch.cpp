@@ -1,6 +1,7 @@
 // Packs a launch's arguments by the argument table, and hands it to the driver.
 #include "runtime/launch.hpp"
 #include "model/numbers.hpp"
+#include "runtime/graph_state.hpp"
 #include "saved/choose.hpp"
 
 #include <lathe/runtime/device.hpp>
@@ -35,6 +36,8 @@ void pack(Plan& plan, const ArgumentTable& table, const Tables& tables, const st
         case value: from = plan.bound[slot.owner].bytes(); break;
         case pointer: word = argument_address(*plan.bound[slot.owner].region); break;
         case extent: word = plan.bound[slot.owner].region->extents[slot.dimension]; break;
+        case stride: word = plan.bound[slot.owner].region->strides[slot.dimension]; break;
+        case origin: word = plan.origin[slot.dimension]; break;
         case global_size: word = plan.work_items[slot.dimension]; break;
         case first_group: word = first[slot.dimension]; break;
         case status:
@@ -42,7 +45,8 @@ void pack(Plan& plan, const ArgumentTable& table, const Tables& tables, const st
         case board:
         case gate: word = word_of(tables, slot.role); break;
         case shared_offset: word = plan.shared_offsets[slot.owner]; break;
-        case shared_block: break;
+        case shared_block:
+        case is_dense: break;
         }
         // A copy of constant size is one instruction.
         if (info.size == sizeof word)
@@ -128,6 +132,9 @@ Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat) {
         if (role == Slot::Role::extent) {
             plan.integers.emplace_back(
                 row, static_cast<std::uint64_t>(plan.bound[owner].region->extents[dimension]));
+        } else if (role == Slot::Role::stride) {
+            plan.integers.emplace_back(
+                row, static_cast<std::uint64_t>(plan.bound[owner].region->strides[dimension]));
         } else if (role == Slot::Role::global_size && dimension < plan.variant.rank) {
             plan.integers.emplace_back(row, static_cast<std::uint64_t>(plan.work_items[dimension]));
         } else if (role == Slot::Role::value) {
@@ -143,7 +150,7 @@ Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat) {
 void pack_tables(std::span<std::byte> packed, const ArgumentTable& table, const Tables& tables) {
     using enum Slot::Role;
     for (const auto& [slot, info, base_type] : table.rows) {
-        if (slot.role != status && slot.role < ledger) continue;
+        if (slot.role != status && (slot.role < ledger || slot.role > gate)) continue;
         const std::uint64_t word = word_of(tables, slot.role);
         std::memcpy(&packed[info.offset], &word, info.size);
     }
@@ -191,10 +198,17 @@ void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, con
     if (loaded.traits.can_fail) lock.conclude(stream);
 }
 
+void submit(const std::shared_ptr<DeviceState>& device, Destination destination, const Call& call) {
+    if (destination.graph)
+        destination.graph->add_launch(call);
+    else
+        launch(device, destination.stream, call);
+}
+
 } // namespace detail
 
 void Device::submit(const detail::Call& call) const {
-    detail::launch(state_, state_->default_stream(), call);
+    detail::submit(state_, detail::default_destination(*state_), call);
 }
 
 Resources Device::describe(const detail::Call& call) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/plan.hpp"
+#include "runtime/routes.hpp"
 
 #include <lathe/runtime/call.hpp>
 
@@ -30,5 +31,8 @@ enum class Purpose : std::uint8_t {
 
 void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, const Call& call,
             Purpose purpose = Purpose::launch);
+
+/// Launches the call, or records it.
+void submit(const std::shared_ptr<DeviceState>& device, Destination destination, const Call& call);
 
 } // namespace lathe::detail

@@ -1,5 +1,6 @@
 // Keeps dropped memory for new buffers. Uses are ordered by address, so it can be reused while still in use.
 #include "runtime/allocation.hpp"
+#include "runtime/routes.hpp"
 
 #include <lathe/error.hpp>
 
@@ -52,7 +53,7 @@ std::optional<Block> DeviceState::Lock::take_pooled(std::size_t bytes) {
     const Block block{pooled->second, pooled->first};
     // Its new owner fills it on the default stream, which cannot follow another that is being captured.
     const auto is_in_the_way = [&](StreamState& stream) {
-        return stream.is_shared && &stream != device_.default_stream_ && stream.queue &&
+        return stream.is_shared && &stream != &default_destination(device_).stream && stream.queue &&
                stream.uses.conflict(block.written(), stream.completed) && stream.queue->capture_id();
     };
     if (std::ranges::any_of(device_.streams_, is_in_the_way)) return {};

@@ -28,6 +28,7 @@ struct Plan {
     std::vector<Bound> bound;
     std::vector<Access> accesses;
     std::array<Index, 3> work_items = {};
+    std::array<Index, 3> origin = {};
     std::array<Index, 3> groups = {};
     std::array<std::uint32_t, 3> group_size = {};
     std::vector<std::uint32_t> shared_offsets;

@@ -2,6 +2,7 @@
 #include "runtime/plan.hpp"
 
 #include "model/numbers.hpp"
+#include "runtime/regions.hpp"
 
 #include <lathe/error.hpp>
 
@@ -50,7 +51,34 @@ Plan::Bound bind_memory(const Plan& plan, const DeviceState& device, const Param
                                 region.allocation->device->info.id, device.info.id));
     if ((parameter.writable || !is_span) && !argument.writable)
         plan.refuse(fmt::format("argument '{}' is const, but the kernel may write it", parameter.name));
+    if (parameter.writable && region.repeats)
+        plan.refuse(fmt::format(
+            "argument '{}' repeats its elements, as a broadcast view does, so it cannot be written",
+            parameter.name));
     return {.region = &region};
+}
+
+/// Zero and one decide how a target loads, and along the last axis so do other short steps. The rest vary too
+/// much to compile for.
+KnownLayout known_layout(const Region& region) {
+    constexpr Index longest_known_step = 4;
+    KnownLayout known{.is_strided = true};
+    for (int axis = 0; axis < region.rank; ++axis) {
+        const Index stride = region.extents[axis] > 1 ? region.strides[axis] : 0;
+        const Index longest = axis + 1 == region.rank ? longest_known_step * footprint_of(region).width() : 1;
+        const bool is_known = std::abs(stride) <= std::min<Index>(longest, INT8_MAX);
+        known.strides[axis] = is_known ? static_cast<std::int8_t>(stride) : KnownLayout::any_stride;
+    }
+    return known;
+}
+
+void note_strides(Plan& plan, std::size_t parameter, const Region& region, const Access& access) {
+    Variant& variant = plan.variant;
+    variant.layouts.resize(plan.signature->parameters.size());
+    variant.layouts[parameter] = known_layout(region);
+    variant.narrow &= static_cast<Index>((access.end - access.begin) / region.type->size) < narrow_limit;
+    // Short addresses count upwards from the argument's.
+    variant.small_allocations &= access.begin == address_of(region);
 }
 
 } // namespace
@@ -86,6 +114,7 @@ void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argum
     variant.narrow = variant.distinct = variant.aligned = variant.none_empty = true;
     variant.small_allocations = device.limits.has_short_addresses;
     variant.constants.clear();
+    variant.layouts.clear();
     plan.bound.clear();
     plan.accesses.clear();
     for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -105,9 +134,11 @@ void bind_arguments(Plan& plan, const DeviceState& device, std::span<const Argum
                 plan.refuse(
                     fmt::format("'{}' and '{}' are the two ends of one pipe, and a launch holds only one",
                                 parameters[j].name, parameter.name));
-            variant.distinct &= !parameter.writable && !parameters[j].writable;
+            if (parameter.writable || parameters[j].writable)
+                variant.distinct = variant.distinct && !share_memory(region, *plan.bound[j].region);
         }
         plan.accesses.push_back(access);
+        if (!region.is_dense) note_strides(plan, i, region, access);
         variant.aligned &= argument_address(region) % 16 == 0;
         // How much memory the application allocated around its own is not known.
         variant.small_allocations &= region.allocation->kind != MemoryKind::foreign &&

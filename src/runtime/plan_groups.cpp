@@ -86,6 +86,8 @@ void choose_groups(Plan& plan, const DeviceState& device, const Call& call) {
 
     Variant& variant = plan.variant;
     variant.rank = 1;
+    plan.origin = call.origin ? call.origin->values : std::array<Index, 3>{};
+    variant.has_origin = call.origin != nullptr;
     Index total = 1;
     for (std::uint8_t d = 0; d < 3; ++d) {
         if (count.values[d] < 0) plan.refuse(fmt::format("its size, {}, is negative", describe(count)));
@@ -109,6 +111,12 @@ void choose_groups(Plan& plan, const DeviceState& device, const Call& call) {
         const Index rounded = plan.groups[d] * plan.group_size[d];
         variant.whole_groups &= rounded == plan.work_items[d];
         variant.narrow &= rounded < narrow_limit && plan.groups[d] <= device.limits.max_groups[d];
+        if (!call.origin) continue;
+        const Index first = plan.origin[d];
+        if (first < -most_work_items || first > most_work_items - rounded)
+            plan.refuse(
+                fmt::format("from its origin, {}, its ids pass the limit of 2^62", describe(*call.origin)));
+        variant.narrow &= first > -narrow_limit && first + rounded < narrow_limit;
     }
 }
 

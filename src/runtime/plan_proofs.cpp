@@ -12,6 +12,7 @@ std::uint64_t Plan::value_of(const LaunchInput& input) const {
     case LaunchInput::Kind::local_size: return group_size[input.at];
     case LaunchInput::Kind::global_size: return work_items[input.at];
     case LaunchInput::Kind::group_count: return groups[input.at];
+    case LaunchInput::Kind::origin: return origin[input.at];
     default: break;
     }
     // Without a launch, a span or a struct has no argument.

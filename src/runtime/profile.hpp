@@ -1,28 +1,10 @@
-// The trace that LATHE_PROFILE names, in the JSON form that Perfetto and Chrome open.
+// A stream's part of the trace that LATHE_PROFILE names.
 #pragma once
 
 #include "drivers/queue.hpp"
-
-#include <chrono>
+#include "support/profile.hpp"
 
 namespace lathe::detail {
-
-/// Whether there is a trace. The first call opens its file, and throws an `Error` if it cannot.
-bool profiling();
-
-/// Adds its own lifetime to the trace, as a compilation on the calling thread.
-class CompileSpan {
-public:
-    explicit CompileSpan(const std::string& kernel) : kernel_{kernel} {}
-    ~CompileSpan();
-    CompileSpan(const CompileSpan&) = delete;
-    CompileSpan& operator=(const CompileSpan&) = delete;
-
-private:
-    const std::string& kernel_;
-    bool on_ = profiling();
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 /// The work of one stream since its last wait, between markers.
 class Timeline {

@@ -62,14 +62,13 @@ std::shared_ptr<Loaded> Programs::find(const CacheKey& key) {
 void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& variant, const CacheKey* key) {
     const DefaultFloatingPoint environment; // A driver folds constants too.
     const Signature& signature = kernel.signature;
-    const CompileSpan timed(signature.name);
+    const HostSpan timed("compile", signature.name);
     const DeviceInfo& device = driver_.info();
     const SavedCode* saved =
         kernel.saved.empty() ? nullptr : &choose_saved(kernel, variant, driver_.generator(), device);
-    Code code =
-        saved ? Code{.entry = saved->entry, .bytes = saved->bytes, .arguments = saved->arguments}
-              : Code{.entry = entry_name(signature),
-                     .arguments = argument_table(signature, driver_.generator().triple(), variant.gated)};
+    Code code = saved ? Code{.entry = saved->entry, .bytes = saved->bytes, .arguments = saved->arguments}
+                      : Code{.entry = entry_name(signature),
+                             .arguments = argument_table(signature, driver_.generator().triple(), variant)};
     if (code.arguments.bytes > device.max_argument_bytes)
         throw LaunchError(fmt::format(
             "kernel '{}' takes {} bytes of arguments, but {} allows {}; pass large values in a Buffer",

@@ -1,5 +1,5 @@
-// Allocates, wraps and slices device memory.
-#include "runtime/copies.hpp"
+// Allocates and wraps device memory.
+#include "runtime/regions.hpp"
 
 #include <lathe/error.hpp>
 #include <lathe/pipe_layout.hpp>
@@ -19,70 +19,115 @@ DeviceState& device_of(const Region& region) {
     return *region.allocation->device;
 }
 
-std::string shape_of(const Region& region) {
-    return fmt::format("{}", fmt::join(region.extents.begin(), region.extents.begin() + region.rank, " x "));
+std::string shape_of(const Layout<Index>& layout) {
+    if (layout.rank == 0) return "1";
+    return fmt::format("{}", fmt::join(layout.extents.begin(), layout.extents.begin() + layout.rank, " x "));
+}
+
+bool same_extents(const Layout<Index>& a, const Layout<Index>& b) {
+    return a.rank == b.rank && std::equal(a.extents.begin(), a.extents.begin() + a.rank, b.extents.begin());
+}
+
+Layout<Index> shape_with(std::span<const Size> extents) {
+    Layout<Index> shape{static_cast<int>(extents.size())};
+    std::ranges::transform(extents, shape.extents.begin(), &Size::value);
+    if (std::ranges::min(shape.extents) < 0)
+        throw Error(fmt::format("a buffer's extents cannot be negative, as in {}", shape_of(shape)));
+    return shape;
+}
+
+Index bytes_for(const Layout<Index>& shape, const TypeInfo& type) {
+    Index bytes = type.size;
+    for (const Index extent : std::span(shape.extents).first(shape.rank))
+        if (__builtin_mul_overflow(bytes, extent, &bytes)) bytes = std::numeric_limits<Index>::max();
+    return bytes;
 }
 
 namespace {
 
-constexpr std::size_t largest_bytes = std::size_t{1} << 56;
+constexpr Index largest_bytes = Index{1} << 56;
 
-/// Sets the extents, and gives the size in bytes: the largest `Index` if that overflows.
-std::size_t set_extents(Region& region, std::span<const Size> extents) {
-    region.rank = static_cast<int>(extents.size());
-    std::ranges::transform(extents, region.extents.begin(), &Size::value);
-    Index bytes = region.type->size;
-    for (const Size extent : extents) {
-        if (extent.value < 0)
-            throw Error(fmt::format("a buffer's extents cannot be negative, as in {}", shape_of(region)));
-        if (__builtin_mul_overflow(bytes, extent.value, &bytes)) bytes = std::numeric_limits<Index>::max();
-    }
-    return static_cast<std::size_t>(bytes);
+/// With no memory yet. An empty one may have extents whose product overflows, so its strides stay zero.
+Region dense_region(const Layout<Index>& shape, const TypeInfo& type) {
+    Region region{{shape.rank, shape.extents}};
+    region.type = &type;
+    if (const Index bytes = bytes_for(shape, type); bytes > 0 && bytes <= largest_bytes)
+        region.strides = row_major(shape, footprint_of(region).width()).strides;
+    return region;
 }
 
 Region header_of(const Region& pipe) {
-    return {pipe.allocation, 0, &ElementTraits<Index>::info, 1, {pipe_words}};
+    device_of(pipe);
+    return region::subspan(row_of(pipe, ElementTraits<Index>::info), 0, pipe_words);
 }
 
-Region allocate_as(MemoryKind kind, const Device& device, const TypeInfo& type,
-                   std::span<const Size> extents) {
-    Region region{.type = &type};
-    const std::size_t bytes = set_extents(region, extents);
-    if (bytes > (kind == MemoryKind::device ? device.info().memory_bytes : largest_bytes))
+Region allocate_as(MemoryKind kind, const Device& device, const TypeInfo& type, const Layout<Index>& shape) {
+    const Index bytes = bytes_for(shape, type);
+    if (bytes > (kind == MemoryKind::device ? static_cast<Index>(device.info().memory_bytes) : largest_bytes))
         throw DeviceError(
             fmt::format("out of memory: {} elements of {} bytes do not fit in the {} bytes of {}",
-                        shape_of(region), type.size, device.info().memory_bytes, device.info().id));
+                        shape_of(shape), type.size, device.info().memory_bytes, device.info().id));
+    Region region = dense_region(shape, type);
     region.allocation = std::make_shared<Allocation>(device.state(), bytes, kind);
     return region;
 }
 
+/// Gives the region these strides, which count elements. False if its ends would be too far apart.
+bool set_strides(Region& region, std::span<const Size> strides) {
+    Layout<Index> layout = region;
+    for (int axis = 0; axis < region.rank; ++axis) {
+        const Index stride = region.extents[axis] > 1 ? strides[axis].value : 0;
+        const Index farthest = largest_bytes / region.type->size / region.extents[axis];
+        if (stride < -farthest || stride > farthest) return false;
+        layout.strides[axis] = stride * footprint_of(region).width();
+    }
+    region.repeats = true; // Until it is shown not to.
+    region = with_layout(region, layout);
+    return true;
+}
+
 } // namespace
 
+Region row_of(const Region& dense, const TypeInfo& type) {
+    Region row = dense_region({1, {static_cast<Index>(dense.bytes() / type.size)}}, type);
+    row.allocation = dense.allocation;
+    row.offset = dense.offset;
+    return row;
+}
+
+Region allocate_like(const Region& region) {
+    return allocate_as(MemoryKind::device, region::device(region), *region.type, region);
+}
+
 Region region::allocate(const Device& device, const TypeInfo& type, std::span<const Size> extents) {
-    return allocate_as(MemoryKind::device, device, type, extents);
+    return allocate_as(MemoryKind::device, device, type, shape_with(extents));
 }
 
 Region region::pinned(const Device& device, const TypeInfo& type, std::span<const Size> extents) {
-    Region region = allocate_as(MemoryKind::pinned, device, type, extents);
+    Region region = allocate_as(MemoryKind::pinned, device, type, shape_with(extents));
     std::memset(address(region), 0, region.bytes());
     return region;
 }
 
 Region region::wrap(const Device& device, const TypeInfo& type, std::span<const Size> extents,
-                    const void* address, Wrapped memory, std::shared_ptr<void> owner) {
-    Region region{.type = &type};
-    const std::size_t bytes = set_extents(region, extents);
+                    std::span<const Size> strides, const void* address, Wrapped memory,
+                    std::shared_ptr<void> owner) {
+    Region region = dense_region(shape_with(extents), type);
     // Some drivers take no null argument, even one that is never read.
-    if (bytes == 0) return allocate(device, type, extents);
-    const DeviceAddress first = address_of(address);
+    if (bytes_for(region, type) == 0) return allocate(device, type, extents);
     const auto refuse = [&](std::string_view problem) {
         throw DeviceError(fmt::format("cannot wrap {} elements of {} at {}: {}", shape_of(region), type.name,
                                       address, problem));
     };
     if (!address) refuse("the address is null");
-    if (bytes > largest_bytes) refuse("no memory is that large");
-    if (const std::uint32_t needed = std::min(type.alignment, 16U); first % needed != 0)
+    if (bytes_for(region, type) > largest_bytes || (!strides.empty() && !set_strides(region, strides)))
+        refuse("no memory is that large");
+    if (const std::uint32_t needed = stride_unit(type.alignment); address_of(address) % needed != 0)
         refuse(fmt::format("the address is not a multiple of {}", needed));
+    const auto [low, high] = reach_of(region, footprint_of(region));
+    const DeviceAddress first = address_of(address) + low;
+    const auto bytes = static_cast<std::size_t>(high - low);
+    region.offset = static_cast<std::size_t>(-low);
     DeviceState::Lock lock{*device.state()};
     const bool maps = memory != Wrapped::on_device;
     if (!maps && !(lock->reaches(first) && lock->reaches(first + bytes - 1)))
@@ -114,55 +159,6 @@ Device region::device(const Region& region) {
     return Device{region.allocation->device};
 }
 
-Index region::extent(const Region& region, int dimension) {
-    if (dimension < 0 || dimension >= region.rank)
-        throw Error(fmt::format("a buffer of rank {} has no extent {}", region.rank, dimension));
-    return region.allocation ? region.extents[dimension] : 0;
-}
-
-Region region::subspan(const Region& region, Index offset, Index count) {
-    const Index rows = extent(region, 0);
-    if (offset < 0 || count < 0 || offset > rows || count > rows - offset)
-        throw Error(
-            fmt::format("a view of {} from offset {} is out of bounds for a buffer whose extent is {}", count,
-                        offset, rows));
-    Region view = region;
-    view.extents[0] = offset;
-    view.offset += view.bytes();
-    view.extents[0] = count;
-    return view;
-}
-
-Region region::row(const Region& region, Index index) {
-    Region view = subspan(region, index, 1);
-    std::shift_left(view.extents.begin(), view.extents.end(), 1);
-    --view.rank;
-    return view;
-}
-
-Region region::reshape(const Region& region, std::span<const Size> extents) {
-    Region view = region;
-    if (set_extents(view, extents) != region.bytes())
-        throw Error(fmt::format("cannot reshape {} elements as {}", region.size(), shape_of(view)));
-    return view;
-}
-
-Region region::view_as(const Region& region, const TypeInfo& type) {
-    Region view = region;
-    Index& last = view.extents[view.rank - 1];
-    const std::uint64_t row_bytes = static_cast<std::uint64_t>(last) * region.type->size;
-    if (row_bytes % type.size != 0)
-        throw Error(fmt::format("{} bytes are not a whole number of {}, which has {}", row_bytes, type.name,
-                                type.size));
-    if (const std::uint32_t needed = std::min(type.alignment, 16U);
-        region.allocation && address_of(region) % needed != 0)
-        throw Error(fmt::format("this view starts at byte {}, but {} needs a multiple of {}",
-                                region.allocation->block.address % 16 + region.offset, type.name, needed));
-    last = static_cast<Index>(row_bytes / type.size);
-    view.type = &type;
-    return view;
-}
-
 Region pipe::allocate(const Device& device, const TypeInfo& type, Index capacity) {
     if (capacity < 0) throw Error(fmt::format("a pipe's capacity cannot be negative, as {} is", capacity));
     // A power of two spares each push and pop a division.
@@ -178,7 +174,7 @@ Region pipe::allocate(const Device& device, const TypeInfo& type, Index capacity
 
 std::size_t pipe::size(const Region& pipe) {
     Index words[pipe_words] = {};
-    region::read(header_of(pipe), words, pipe_words);
+    region::read(header_of(pipe), words, pipe_words, "a pipe's size");
     return static_cast<std::size_t>(words[pipe_pushed] - words[pipe_popped]);
 }
 

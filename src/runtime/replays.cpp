@@ -86,16 +86,18 @@ GraphState::Attempt GraphState::replay_as_one(StreamState& stream) {
 void GraphState::replay_step_by_step(StreamState& stream) {
     for (const Step& step : steps_) {
         if (!step.copied.empty())
-            queue_copy(stream, step.copied[0], step.copied[1]);
+            queue_copy({stream}, step.copied[0], step.copied[1]);
         else if (step.launch)
             launch(device, stream, step.launch->call());
     }
 }
 
-void GraphState::replay(DeviceState& on, StreamState& stream) {
+void GraphState::replay(DeviceState& on, Destination destination) {
     if (&on != device.get())
         throw LaunchError(
             fmt::format("the graph is for {}, but the stream is on {}", device->info.id, on.info.id));
+    if (destination.graph) return copy_steps_to(*destination.graph);
+    StreamState& stream = destination.stream;
     const std::lock_guard guard(mutex_);
     count_replay();
     refresh();

@@ -25,9 +25,22 @@ public:
     StreamHandle(const StreamHandle&) = delete;
     StreamHandle& operator=(const StreamHandle&) = delete;
 
+    /// A handle of the default stream follows the thread's route.
+    [[nodiscard]] Destination destination() const {
+        return &state == &device->default_stream() ? default_destination(*device) : Destination{state};
+    }
+    /// For a call that no graph can record.
+    [[nodiscard]] StreamState& stream_for(const char* call) const {
+        return &state == &device->default_stream() ? stream_to_wait_on(*device, call) : state;
+    }
+
     const std::shared_ptr<DeviceState> device;
     StreamState& state;
 };
+
+Route::Route(std::shared_ptr<const StreamHandle> to)
+    : device{*to->device}, stream{to->state}, graph{nullptr}, outer{std::exchange(current_route(), this)},
+      kept_{std::move(to)} {}
 
 struct EventState {
     EventState(std::shared_ptr<DeviceState> owner, StreamState& on) : device{std::move(owner)}, stream{on} {
@@ -81,6 +94,7 @@ bool Event::done() const {
 }
 
 void Event::synchronize() const {
+    detail::stream_to_wait_on(*state_->device, "an event's synchronize");
     Lock lock{*state_->device};
     if (state_->stream.submitted == state_->points.back().ticket && !lock.capture_of(state_->stream))
         lock.wait(state_->stream);
@@ -113,35 +127,42 @@ Stream Stream::adopt(const Device& device, void* native) {
 Device Stream::device() const { return Device{handle_->device}; }
 
 void* Stream::native() const {
+    detail::StreamState& stream = handle_->stream_for("work on a stream's native handle");
     Lock lock{*handle_->device};
-    handle_->state.is_shared = true;
-    return lock.begin(handle_->state, {}).share();
+    stream.is_shared = true;
+    return lock.begin(stream, {}).share();
 }
 
-void Stream::submit(const detail::Call& call) const { detail::launch(handle_->device, handle_->state, call); }
+void Stream::submit(const detail::Call& call) const {
+    detail::submit(handle_->device, handle_->destination(), call);
+}
 
 void Stream::copy(const detail::Region& to, const detail::Region& from) const {
     detail::require_copyable(*handle_->device, to, from);
-    detail::queue_copy(handle_->state, to, from);
+    detail::queue_copy(handle_->destination(), to, from);
 }
 
-void Stream::replay(const Graph& graph) const { graph.state().replay(*handle_->device, handle_->state); }
+void Stream::replay(const Graph& graph) const {
+    graph.state().replay(*handle_->device, handle_->destination());
+}
 
 Event Stream::record() const {
-    return Event{std::make_shared<detail::EventState>(handle_->device, handle_->state)};
+    return Event{std::make_shared<detail::EventState>(handle_->device, handle_->stream_for("an event"))};
 }
 
 void Stream::wait_for(const Event& event) const {
+    detail::StreamState& stream = handle_->stream_for("wait_for");
     const detail::EventState& point = event.state();
     if (point.device != handle_->device) return event.synchronize();
     Lock lock{*handle_->device};
-    lock.begin(handle_->state, {});
-    if (&point.stream != &handle_->state) Lock::follow(handle_->state, point.marker, point.points.back());
-    for (const detail::Point& earlier : point.points) detail::add_awaited(handle_->state, earlier);
+    lock.begin(stream, {});
+    if (&point.stream != &stream) Lock::follow(stream, point.marker, point.points.back());
+    for (const detail::Point& earlier : point.points) detail::add_awaited(stream, earlier);
 }
 
 void Stream::synchronize() const {
-    detail::StreamState& stream = handle_->state;
+    detail::stream_to_wait_on(*handle_->device, "synchronize");
+    detail::StreamState& stream = handle_->destination().stream;
     Lock lock{*handle_->device};
     const std::vector<detail::Point> points = std::exchange(stream.awaited, {});
     lock.wait(stream);
@@ -152,15 +173,15 @@ void* Stream::use(const detail::Region& region, bool writes) const {
     if (&detail::device_of(region) != handle_->device.get())
         throw LaunchError(fmt::format("the buffer is on {}, but the stream is on {}",
                                       detail::device_of(region).info.id, handle_->device->info.id));
+    detail::StreamState& stream = handle_->stream_for("use");
     const detail::Access access = detail::access_to(region, writes);
     Lock lock{*handle_->device};
-    handle_->state.is_shared = true;
+    stream.is_shared = true;
     // The application's work has no gate, and on the CPU no queue either.
-    const bool is_at_risk =
-        !lock.capture_of(handle_->state) && !lock.outcomes().sources_of({&access, 1}).empty();
+    const bool is_at_risk = !lock.capture_of(stream) && !lock.outcomes().sources_of({&access, 1}).empty();
     if (is_at_risk || handle_->device->in_process()) lock.await(access);
-    lock.begin(handle_->state, {&access, 1}).share();
-    return detail::pointer_to(access.begin);
+    lock.begin(stream, {&access, 1}).share();
+    return detail::pointer_to(detail::address_of(region));
 }
 
 } // namespace lathe

@@ -118,18 +118,17 @@ void DeviceState::Lock::await_if_wrapped(const Access& access) {
         await({access.begin, access.end, access.writes, access.writes});
 }
 
-void DeviceState::Lock::collect(void* to, DeviceAddress mailbox, std::size_t bytes) {
-    wait(device_.default_stream());
+void DeviceState::Lock::collect(StreamState& stream, void* to, DeviceAddress mailbox, std::size_t bytes) {
+    wait(stream);
     outcomes().report_read({}, {mailbox, mailbox + bytes, false});
     std::memcpy(to, pointer_to(mailbox), bytes);
 }
 
 /// The copy is queued behind the work that it reads, so one wait serves both.
-void DeviceState::Lock::read_through_mailbox(void* to, DeviceAddress from, std::size_t bytes,
-                                             const Access& access) {
+void DeviceState::Lock::read_through_mailbox(StreamState& stream, void* to, DeviceAddress from,
+                                             std::size_t bytes, const Access& access) {
     const Block mailbox = allocate(bytes, MemoryKind::mailbox);
     const llvm::scope_exit give_back([&] { release(mailbox, MemoryKind::mailbox); });
-    StreamState& stream = device_.default_stream();
     const Access accesses[] = {access, mailbox.written()};
     Queue& queue = begin(stream, accesses);
     const OutcomeList sources = outcomes().sources_of({&access, 1});
@@ -142,12 +141,11 @@ void DeviceState::Lock::read_through_mailbox(void* to, DeviceAddress from, std::
     std::memcpy(to, pointer_to(mailbox.address), bytes);
 }
 
-void DeviceState::Lock::transfer(DeviceAddress to, DeviceAddress from, std::size_t bytes,
+void DeviceState::Lock::transfer(StreamState& stream, DeviceAddress to, DeviceAddress from, std::size_t bytes,
                                  const Access& access) {
-    StreamState& stream = device_.default_stream();
     require_not_captured(stream);
     if (!access.writes && device_.fits_mailbox(bytes))
-        return read_through_mailbox(pointer_to(to), from, bytes, access);
+        return read_through_mailbox(stream, pointer_to(to), from, bytes, access);
     // The caller's memory is left alone if what it would get is incomplete.
     if (!access.writes) await(access);
     Queue& queue = begin(stream, {&access, 1});
@@ -161,8 +159,8 @@ void DeviceState::Lock::transfer(DeviceAddress to, DeviceAddress from, std::size
     wait(stream);
 }
 
-void DeviceState::Lock::upload(const Access& to, const std::shared_ptr<const std::string>& bytes) {
-    StreamState& stream = device_.default_stream();
+void DeviceState::Lock::upload(StreamState& stream, const Access& to,
+                               const std::shared_ptr<const std::string>& bytes) {
     Queue& queue = begin(stream, {&to, 1});
     stream.hold(bytes, bytes->size());
     const Waiting waiting(*this, stream);

@@ -1,6 +1,8 @@
 // Joins the arguments that overlap, and borrows cells for them all.
 #include "sanitizer/areas.hpp"
 
+#include "model/layout.hpp"
+
 #include <algorithm>
 #include <cstring>
 
@@ -13,14 +15,29 @@ std::uint64_t argument(const SanitizedLaunch& launch, Slot slot) {
     return value;
 }
 
+namespace {
+
+Reach reach_of(const SanitizedLaunch& launch, const Parameter& span, int owner) {
+    const Footprint element{span.type.size, span.type.alignment};
+    Layout<Index> layout{span.rank};
+    for (int d = 0; d < span.rank; ++d) {
+        layout.extents[d] = static_cast<Index>(argument(launch, {Slot::Role::extent, owner, d}));
+        layout.strides[d] = static_cast<Index>(argument(launch, {Slot::Role::stride, owner, d}));
+    }
+    const ArgumentTable& table = launch.kernel.arguments;
+    const bool is_strided = table.row_of({Slot::Role::stride, owner}) < table.rows.size();
+    return reach_of(is_strided ? layout : row_major(layout, element.width()), element);
+}
+
+} // namespace
+
 std::vector<Area> lay_out(const SanitizedLaunch& launch, std::int64_t& now) {
     std::vector<Area> areas;
     for (int owner = 0; const Parameter& parameter : launch.kernel.signature.parameters) {
         const std::uint32_t granule = launch.kernel.granules[owner];
-        std::uint64_t bytes = granule ? parameter.type.size : 0;
-        for (int d = 0; d < parameter.rank; ++d) bytes *= argument(launch, {Slot::Role::extent, owner, d});
-        const std::uint64_t start = argument(launch, {Slot::Role::pointer, owner++});
-        areas.push_back({start, start + bytes, granule});
+        const Reach reach = granule ? reach_of(launch, parameter, owner) : Reach{};
+        const std::uint64_t first = argument(launch, {Slot::Role::pointer, owner++});
+        areas.push_back({first + reach.low, first + reach.high, granule});
     }
     const auto scratch = reinterpret_cast<std::uint64_t>(launch.scratch.data());
     areas.push_back({scratch, scratch + (launch.kernel.granules.back() ? launch.scratch.size() : 0),

@@ -162,7 +162,9 @@ private:
                                        std::uint64_t offset) {
         const Floors floors = history_.floors(point.shared);
         const auto element = [&] {
-            return fmt::format("element {} of {}", offset / point.element_size, point.subject);
+            // In a view with gaps, this counts what would fit between its first element and this one.
+            return fmt::format("element {} of {}", static_cast<Index>(offset) / point.element_size,
+                               point.subject);
         };
         if (const std::optional<Stamp> copy = copies_.in_the_way(cells, own))
             return report(own, fmt::format("unfinished copy on {}: {}, and {} with copy_async, which no "
@@ -295,11 +297,12 @@ private:
 
     /// A work-item of the group that made `stamp`.
     [[nodiscard]] std::string name(Stamp stamp, std::uint32_t item) const {
-        std::uint64_t ids[3];
+        Index ids[3];
         std::uint64_t group = history_.group_of(stamp);
         for (std::size_t d = 0; d < 3; ++d) {
             const std::uint32_t size = launch_.grid.group_size[d];
-            ids[d] = group % launch_.grid.groups[d] * size + item % size;
+            const std::uint64_t origin = argument(launch_, {Slot::Role::origin, 0, static_cast<int>(d)});
+            ids[d] = static_cast<Index>(origin + group % launch_.grid.groups[d] * size + item % size);
             group /= launch_.grid.groups[d];
             item /= size;
         }

@@ -30,6 +30,10 @@ void reduce_to_saved(const TracedKernel& kernel, Variant& variant) {
                             to_string({parameter.type.scalar, variant.constants[n]})));
         ++n;
     }
+    if (!variant.layouts.empty() || variant.has_origin)
+        throw LaunchError(
+            fmt::format("cannot launch kernel '{}': it was saved, and takes no strided view or origin",
+                        kernel.signature.name));
     const bool tuned = variant.narrow && variant.distinct && variant.aligned;
     variant.narrow = variant.distinct = variant.aligned = tuned;
     variant.rank = tuned && variant.rank == 1 ? 1 : 3;

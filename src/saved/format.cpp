@@ -130,8 +130,8 @@ void check_arrays(const TracedKernel& kernel) {
 
 void check_table(const Signature& signature, const ArgumentTable& table) {
     const bool has_block = !table.rows.empty() && table.rows.back().slot.role == Slot::Role::shared_block;
-    require(std::ranges::equal(table.rows, lowered_slots(signature, has_block, table.is_gated()), {},
-                               &ArgumentTable::Row::slot),
+    require(std::ranges::equal(table.rows, lowered_slots(signature, {.gated = table.is_gated()}, has_block),
+                               {}, &ArgumentTable::Row::slot),
             "a table does not match the signature");
     for (const auto& [slot, info, base_type] : table.rows)
         require(info.size <=

@@ -6,6 +6,8 @@
 // arms' and the condition's, and neither may write what the other touches.
 #include "trace/tracer.hpp"
 
+#include "ir/offsets.hpp"
+
 #include <llvm/ADT/SetVector.h>
 
 namespace lathe::detail {
@@ -48,7 +50,13 @@ Touch touch_of(Instruction& instruction) {
     for (Values seen; seen.insert(touch.origin).second;) {
         if (const auto* step = llvm::dyn_cast<llvm::GEPOperator>(touch.origin)) {
             llvm::APInt bytes(64, 0);
-            if (touch.offset && step->accumulateConstantOffset(layout, bytes))
+            // Elements that differ in a dense span differ in any span that can be written.
+            const auto dense_index = [](Value& index, llvm::APInt& value) {
+                const auto* known = llvm::dyn_cast<llvm::ConstantInt>(as_if_dense(&index));
+                if (known) value = known->getValue();
+                return known != nullptr;
+            };
+            if (touch.offset && step->accumulateConstantOffset(layout, bytes, dense_index))
                 *touch.offset += bytes.getSExtValue();
             else
                 touch.offset.reset();

@@ -19,15 +19,11 @@ View declare(Builtin builtin, const char* kind, const TypeInfo& element,
              std::initializer_list<Handle> extents, Where where) {
     Tracer& tracer = Tracer::current();
     auto& b = tracer.builder;
-    Memory memory{nullptr,
-                  {},
-                  element.size,
-                  element.alignment,
-                  std::string("the ") + kind + " array declared at " + to_string(where)};
-    for (const Handle extent : extents) memory.extents.push_back(tracer.value(extent, Scalar::i64));
+    Memory memory = Memory::dense(nullptr, shape_of(tracer, extents), element,
+                                  std::string("the ") + kind + " array declared at " + to_string(where));
     llvm::SmallVector<Value*> operands{b.getInt32(tracer.site(Site::Kind::array, memory.name, where)),
                                        b.getInt32(element.size), b.getInt32(extents.size())};
-    operands.append(memory.extents);
+    for (int axis = 0; axis < memory.layout.rank; ++axis) operands.push_back(memory.extent(axis));
     operands.resize(first_extent_operand + max_rank, b.getInt64(1));
     memory.pointer = call_builtin(b, builtin, operands);
     return tracer.view(std::move(memory));

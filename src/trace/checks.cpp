@@ -47,6 +47,13 @@ void Tracer::check_view(const Memory& memory, Value* ok, std::string problem, Wh
     if (!memory.checked) turn_off_check(*this, call);
 }
 
+void Tracer::check_layout(const Memory& memory, KernelTruth ok, std::string problem, Where where) {
+    if (ok.ir == builder.getTrue() || memory.is_dense == builder.getTrue()) return;
+    call_builtin(
+        builder, Builtin::check_layout,
+        {builder.getInt32(site(Site::Kind::condition, std::move(problem), where)), memory.is_dense, ok.ir});
+}
+
 void set_guarded_parameter(llvm::CallInst& check, int parameter) {
     llvm::LLVMContext& context = check.getContext();
     auto* number = llvm::ConstantInt::getSigned(llvm::Type::getInt32Ty(context), parameter);

@@ -69,10 +69,10 @@ std::optional<LaunchInput> launch_input(const Tracer& tracer, const Value* value
             tracer.module.getDataLayout(), offset);
     const auto* argument = llvm::dyn_cast<llvm::Argument>(value);
     if (!argument) return {};
-    const auto first = std::prev(std::ranges::upper_bound(tracer.first_argument, argument->getArgNo()));
-    const auto owner = static_cast<int>(first - tracer.first_argument.begin());
-    if (argument->getArgNo() > *first)
-        return Input{Input::Kind::extent, owner, argument->getArgNo() - *first - 1};
+    const auto [role, owner, dimension] = tracer.slots[argument->getArgNo()];
+    if (role == Slot::Role::extent)
+        return Input{Input::Kind::extent, owner, static_cast<std::uint32_t>(dimension)};
+    if (role != Slot::Role::value) return {};
     return Input{Input::Kind::parameter, owner, static_cast<std::uint32_t>(offset.getZExtValue()), size};
 }
 

@@ -4,6 +4,8 @@
 #include "ir/bitcode.hpp"
 #include "ir/variables.hpp"
 #include "support/floating_point.hpp"
+#include "support/fork_and_exit.hpp"
+#include "support/profile.hpp"
 
 #include <lathe/error.hpp>
 
@@ -29,8 +31,8 @@ llvm::Function& link(Tracer& tracer, const std::shared_ptr<const TracedFunction>
 bool names_site(const llvm::Instruction& instruction) {
     const std::optional<Builtin> builtin = builtin_of(&instruction);
     return builtin && llvm::is_contained({Builtin::check, Builtin::check_index, Builtin::unchecked_index,
-                                          Builtin::barrier, Builtin::site_number, Builtin::declare_shared,
-                                          Builtin::declare_private},
+                                          Builtin::check_layout, Builtin::barrier, Builtin::site_number,
+                                          Builtin::declare_shared, Builtin::declare_private},
                                          *builtin);
 }
 
@@ -52,22 +54,30 @@ void adopt_site(Tracer& tracer, llvm::CallInst& call, Site site, llvm::ArrayRef<
 
 } // namespace
 
+std::shared_ptr<const TracedFunction> finish_function(Tracer& tracer, Where where) {
+    static std::atomic<std::uint64_t> serial = 0;
+    const Compiling compiling;
+    const DefaultFloatingPoint environment;
+    tracer.builder.CreateRetVoid();
+    for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
+    settle_spans(tracer, where);
+    promote_variables(*tracer.function);
+    return std::make_shared<TracedFunction>(TracedFunction{to_bitcode(tracer.module), tracer.slots,
+                                                           tracer.sites, tracer.signature.features,
+                                                           tracer.has_unchecked_views, ++serial});
+}
+
 std::shared_ptr<const TracedFunction> trace::function(std::string_view declaration,
                                                       std::span<const ParameterInfo> parameters, Body body,
                                                       Where where) {
-    Tracer tracer(true, declaration, parameters, where);
+    llvm::LLVMContext context;
+    Tracer tracer(context, true, declaration, parameters, where);
+    const HostSpan timed("trace", tracer.signature.name);
     tracer.run(body, "the body", where);
-    tracer.builder.CreateRetVoid();
-    for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
-    const DefaultFloatingPoint environment;
-    settle_spans(tracer, where);
-    promote_variables(*tracer.function);
-    return std::make_shared<TracedFunction>(TracedFunction{to_bitcode(tracer.module), std::move(tracer.sites),
-                                                           tracer.signature.features,
-                                                           tracer.has_unchecked_views});
+    return finish_function(tracer, where);
 }
 
-void trace::call(const std::shared_ptr<const TracedFunction>& traced, std::initializer_list<View> arguments) {
+void trace::call(const std::shared_ptr<const TracedFunction>& traced, std::span<const View> arguments) {
     Tracer& tracer = Tracer::current();
     llvm::Function& callee = link(tracer, traced);
     tracer.signature.features.include(traced->features);
@@ -79,24 +89,20 @@ void trace::call(const std::shared_ptr<const TracedFunction>& traced, std::initi
     llvm::SmallVector<const Memory*> memories;
     // A function reads a bool as a byte, so a variable that holds an i1 is passed through one.
     llvm::SmallVector<std::pair<llvm::Value*, llvm::Value*>> widened;
-    const llvm::Argument* next = callee.arg_begin();
-    for (const View view : arguments) {
-        const Memory& memory = *memories.emplace_back(&tracer.memory(view));
-        llvm::Value* pointer = memory.pointer;
-        if (const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(pointer);
+    for (const View view : arguments) memories.push_back(&tracer.memory(view));
+    for (const auto& [slot, argument] : llvm::zip(traced->slots, callee.args())) {
+        llvm::Value* part = memories[slot.owner]->part(slot);
+        if (const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(part);
             variable && variable->getAllocatedType()->isIntegerTy(1)) {
-            auto known = std::ranges::find(widened, pointer, &std::pair<llvm::Value*, llvm::Value*>::first);
+            auto known = std::ranges::find(widened, part, &std::pair<llvm::Value*, llvm::Value*>::first);
             if (known == widened.end())
-                known = &widened.emplace_back(pointer,
-                                              tracer.allocate(tracer.builder.getInt8Ty(), llvm::Align(1)));
-            llvm::Value* flag = tracer.builder.CreateLoad(tracer.builder.getInt1Ty(), pointer);
-            pointer = known->second;
-            tracer.builder.CreateStore(tracer.builder.CreateZExt(flag, tracer.builder.getInt8Ty()), pointer);
+                known =
+                    &widened.emplace_back(part, tracer.allocate(tracer.builder.getInt8Ty(), llvm::Align(1)));
+            llvm::Value* flag = tracer.builder.CreateLoad(tracer.builder.getInt1Ty(), part);
+            part = known->second;
+            tracer.builder.CreateStore(tracer.builder.CreateZExt(flag, tracer.builder.getInt8Ty()), part);
         }
-        copies[next++] = pointer;
-        for (auto* extent = memory.extents.begin();
-             next != callee.arg_end() && next->getType()->isIntegerTy();)
-            copies[next++] = *extent++;
+        copies[&argument] = part;
     }
 
     llvm::SmallVector<llvm::BasicBlock*> blocks;

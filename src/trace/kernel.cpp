@@ -5,10 +5,12 @@
 #include "compile/passes.hpp"
 #include "ir/bfloat.hpp"
 #include "ir/bitcode.hpp"
+#include "ir/offsets.hpp"
 #include "ir/variables.hpp"
 #include "proofs/claims.hpp"
 #include "support/floating_point.hpp"
 #include "support/fork_and_exit.hpp"
+#include "support/profile.hpp"
 
 #include <fmt/format.h>
 #include <llvm/Analysis/Utils/Local.h>
@@ -115,7 +117,9 @@ std::uint64_t fingerprint(const TracedKernel& kernel) {
 std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, const Options& options,
                                                   std::span<const ParameterInfo> parameters, Body body,
                                                   Where where) {
-    Tracer tracer(false, declaration, parameters, where);
+    llvm::LLVMContext context;
+    Tracer tracer(context, false, declaration, parameters, where);
+    const HostSpan timed("trace", tracer.signature.name);
     const LaunchBounds bounds = options.launch_bounds;
     if (bounds.max_group_size < 0 || bounds.min_groups_per_unit < 0)
         tracer.fail("launch bounds cannot be negative", where);
@@ -139,6 +143,7 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
 
     auto kernel = std::make_shared<TracedKernel>();
     kernel->launch_arrays = place_arrays(tracer);
+    settle_layout_checks(function);
     // The CPU reports a divergent barrier even where checks are off.
     for (const Builtin reports : {Builtin::check, Builtin::check_index, Builtin::barrier, Builtin::status})
         tracer.signature.features.status |= !builtin_calls(function, reports).empty();
@@ -178,14 +183,20 @@ Place trace::parameter_place(std::size_t index, std::span<const Field> fields) {
 View trace::parameter_view(std::size_t index) {
     Tracer& tracer = Tracer::current();
     const Parameter& parameter = tracer.signature.parameters[index];
-    const unsigned first = tracer.first_argument[index];
-    Memory memory{tracer.function->getArg(first),
-                  {},
-                  parameter.type.size,
-                  parameter.type.alignment,
-                  fmt::format("argument '{}'", parameter.name),
-                  static_cast<int>(index)};
-    for (int d = 1; d <= parameter.rank; ++d) memory.extents.push_back(tracer.function->getArg(first + d));
+    Memory memory{.layout = {parameter.rank},
+                  .is_dense = tracer.builder.getTrue(),
+                  .element = {parameter.type.size, parameter.type.alignment},
+                  .name = "argument '" + parameter.name + "'",
+                  .parameter = static_cast<int>(index)};
+    for (unsigned next = tracer.first_argument[index]; const Slot slot : memory.slots())
+        memory.part(slot) = tracer.function->getArg(next++);
+    // A launch passes no strides for a dense span.
+    if (!tracer.is_function) {
+        const Layout<KernelInteger> dense = row_major(memory.layout, memory.element.width());
+        for (int axis = 0; axis < parameter.rank; ++axis)
+            memory.layout.strides[axis] =
+                either_of(memory.is_dense, dense.strides[axis], memory.layout.strides[axis]);
+    }
     const View view = tracer.view(std::move(memory));
     tracer.span(view).is_callers = tracer.is_function;
     return view;

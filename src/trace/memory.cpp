@@ -1,9 +1,13 @@
 // Reads and writes variables and elements.
 #include "trace/tracer.hpp"
 
+#include "ir/offsets.hpp"
+
 #include <cstring>
 
 namespace lathe::detail {
+
+using llvm::Value;
 
 Place trace::variable(const TypeInfo& type) {
     Tracer& tracer = Tracer::current();
@@ -68,23 +72,53 @@ bool trace::is_element(Place place) { return Tracer::current().storage(place).wi
 
 bool trace::is_made_here(Place place) { return place.scope == Tracer::current().scope(); }
 
-Place trace::element(View view, std::initializer_list<Handle> indices, Where where) {
+Value* element_address(Tracer& tracer, const Memory& memory, int first_axis, llvm::ArrayRef<Value*> indices,
+                       llvm::function_ref<Value*()> dense_offset) {
+    auto& b = tracer.builder;
+    const auto step = [&](Value* from, Index bytes, Value* count) {
+        return b.CreateInBoundsGEP(llvm::ArrayType::get(b.getInt8Ty(), bytes), from, count);
+    };
+    if (memory.is_dense == b.getTrue()) return step(memory.pointer, memory.element.size, dense_offset());
+    llvm::SmallVector<Value*, 8> terms;
+    for (int axis = first_axis; Value* index : indices)
+        terms.append({index, memory.layout.strides[axis++].ir});
+    if (memory.is_dense == b.getFalse())
+        return step(memory.pointer, memory.element.unit(), strided_offset(b, terms));
+
+    const auto offset = [&](Value* if_dense, llvm::ArrayRef<Value*> otherwise) {
+        llvm::SmallVector<Value*, 8> operands{memory.is_dense, if_dense};
+        operands.append(otherwise.begin(), otherwise.end());
+        --tracer.progress.instructions; // It will not stay.
+        return call_builtin(b, Builtin::offset, operands);
+    };
+    if (memory.element.width() == 1)
+        return step(memory.pointer, memory.element.size, offset(dense_offset(), terms));
+    // The two forms count in different units, so each has a step of its own, and one of those is of zero.
+    Value* if_dense = step(memory.pointer, memory.element.size, offset(dense_offset(), {}));
+    return step(if_dense, memory.element.unit(), offset(b.getInt64(0), terms));
+}
+
+Place trace::element(View view, std::span<const Handle> indices, Where where) {
     Tracer& tracer = Tracer::current();
     where = tracer.reach(where);
     auto& b = tracer.builder;
     const Memory& memory = tracer.memory(view);
-    Storage storage{.pointer = nullptr, .alignment = memory.alignment, .within = &memory, .where = where};
-    llvm::Value* flat = nullptr;
-    for (const auto& [d, handle] : llvm::enumerate(indices)) {
-        llvm::Value* index = tracer.value(handle, Scalar::i64);
-        flat = flat ? b.CreateAdd(b.CreateMul(flat, memory.extents[d], "", true, true), index, "", true, true)
-                    : index;
+    Storage storage{
+        .pointer = nullptr, .alignment = memory.element.alignment, .within = &memory, .where = where};
+    llvm::SmallVector<Value*, max_rank> at;
+    Value* flat = b.getInt64(0);
+    for (int axis = 0; const Handle handle : indices) {
+        Value* index = at.emplace_back(tracer.value(handle, Scalar::i64));
+        if (axis == 0 || memory.is_dense == b.getFalse())
+            flat = index;
+        else
+            flat = b.CreateAdd(b.CreateMul(flat, memory.extent(axis), "", true, true), index, "", true, true);
         if (tracer.watches(memory))
-            storage.bounds.push_back({tracer.site(Site::Kind::index, memory, static_cast<int>(d), where),
-                                      index, memory.extents[d], memory.checked});
+            storage.bounds.push_back({tracer.site(Site::Kind::index, memory, axis, where), index,
+                                      memory.extent(axis), memory.checked});
+        ++axis;
     }
-    storage.pointer =
-        b.CreateInBoundsGEP(llvm::ArrayType::get(b.getInt8Ty(), memory.element_size), memory.pointer, flat);
+    storage.pointer = element_address(tracer, memory, 0, at, [&] { return flat; });
     return tracer.place(std::move(storage));
 }
 
@@ -93,7 +127,7 @@ Place trace::component(Place whole, const TypeInfo& element, Index count, Handle
     Storage unchecked = tracer.storage(whole);
     const auto outer_bounds = std::exchange(unchecked.bounds, {});
     const View parts = view_of(tracer.place(std::move(unchecked)).member(whole.offset), element, count);
-    Storage part = tracer.storage(trace::element(parts, {index}, where));
+    Storage part = tracer.storage(trace::element(parts, {&index, 1}, where));
     part.bounds.insert(part.bounds.begin(), outer_bounds.begin(), outer_bounds.end());
     return tracer.place(std::move(part));
 }

@@ -1,6 +1,6 @@
 // Spans that are swapped or chosen while the kernel runs.
 //
-// Most spans never change, and their pointer and extents are plain values. But a swap at the end of a loop
+// Most spans never change, and their pointer and layout are plain values. But a swap at the end of a loop
 // changes what the accesses before it mean on the next trip, and those have already been traced:
 //
 //     for (auto step : range(n)) {
@@ -11,6 +11,8 @@
 // So a span gets variables as soon as it is used in a loop that began after it was made. If no swap has come
 // by the end of the trace, each load of them is replaced with the value that the span was made with.
 #include "trace/tracer.hpp"
+
+#include "ir/offsets.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -29,8 +31,8 @@ using llvm::Value;
 
 /// In the order of `SpanState::variables`.
 llvm::SmallVector<Value*> parts_of(const Memory& memory) {
-    llvm::SmallVector<Value*> parts{memory.pointer};
-    parts.append(memory.extents);
+    llvm::SmallVector<Value*> parts;
+    for (const Slot slot : memory.slots()) parts.push_back(memory.part(slot));
     return parts;
 }
 
@@ -112,12 +114,9 @@ const Memory& Tracer::memory(View view) {
     const auto is_later_loop = [&](const OpenScope& open) { return open.next && open.id > view.scope; };
     if (!state.changes && llvm::none_of(scopes, is_later_loop)) return state.memory;
     require_variables(*this, state);
-    const auto load = [&](llvm::AllocaInst* variable) {
-        return builder.CreateLoad(variable->getAllocatedType(), variable);
-    };
     Memory& now = memories_.emplace_back(state.memory);
-    now.pointer = load(state.variables.front());
-    llvm::transform(llvm::drop_begin(state.variables), now.extents.begin(), load);
+    for (const auto& [slot, variable] : llvm::zip(now.slots(), state.variables))
+        now.part(slot) = builder.CreateLoad(variable->getAllocatedType(), variable);
     progress.instructions -= state.variables.size(); // They will not stay.
     return now;
 }
@@ -184,11 +183,13 @@ void settle_spans(Tracer& tracer, Where where) {
         }
     if (any_removed) refold_checks(function);
     llvm::removeUnreachableBlocks(function);
-    if (changing.empty()) return;
-    llvm::DominatorTree dominators(function);
-    llvm::PromoteMemToReg(changing, dominators);
-    split_chosen_accesses(tracer, where);
-    rename_sites(tracer);
+    if (!changing.empty()) {
+        llvm::DominatorTree dominators(function);
+        llvm::PromoteMemToReg(changing, dominators);
+        split_chosen_accesses(tracer, where);
+        rename_sites(tracer);
+    }
+    settle_known_layouts(function);
 }
 
 } // namespace lathe::detail

@@ -1,6 +1,7 @@
 // Keeps a trace's scopes, and refuses values that have left theirs.
 #include "trace/tracer.hpp"
 
+#include "compile/slot_types.hpp"
 #include "support/settings.hpp"
 
 #include <lathe/error.hpp>
@@ -38,9 +39,9 @@ std::pair<std::string, std::vector<std::string>> parse_declaration(llvm::StringR
 
 std::string to_string(Where where) { return fmt::format("{}:{}", where.file_name(), where.line()); }
 
-Tracer::Tracer(bool for_function, std::string_view declaration, std::span<const ParameterInfo> infos,
-               Where where)
-    : is_function{for_function}, sanitized{flag_setting("LATHE_SANITIZE", false)},
+Tracer::Tracer(llvm::LLVMContext& lent, bool for_function, std::string_view declaration,
+               std::span<const ParameterInfo> infos, Where where)
+    : is_function{for_function}, context{lent}, sanitized{flag_setting("LATHE_SANITIZE", false)},
       has_line_table{!path_setting("LATHE_LINES").empty()}, outer_{active}, latest_{where} {
     const std::size_t named = infos.size() - (is_function ? 1 : 0);
     auto [name, names] = parse_declaration(declaration, named);
@@ -69,17 +70,18 @@ Tracer::~Tracer() { active = outer_; }
 
 void Tracer::declare_function() {
     llvm::SmallVector<llvm::Type*> types;
-    for (const Parameter& parameter : signature.parameters) {
-        first_argument.push_back(static_cast<unsigned>(types.size()));
-        if (is_function)
-            types.push_back(builder.getPtrTy(unknown_space));
-        else if (parameter.kind == ParameterKind::span || parameter.kind == ParameterKind::pipe)
-            types.push_back(builder.getPtrTy(global_space));
-        else if (parameter.type.aggregate)
-            types.push_back(builder.getPtrTy(private_space));
-        else
-            types.push_back(memory_type(context, parameter.type.scalar));
-        types.append(parameter.rank, builder.getInt64Ty());
+    for (int owner = 0; const Parameter& parameter : signature.parameters) {
+        first_argument.push_back(static_cast<unsigned>(slots.size()));
+        for (const Slot slot : parameter_slots(parameter.kind, parameter.rank, owner++)) {
+            slots.push_back(slot);
+            const bool is_value = slot.role == Slot::Role::value;
+            if (is_function && (is_value || slot.role == Slot::Role::pointer))
+                types.push_back(builder.getPtrTy(unknown_space));
+            else if (is_value && parameter.type.aggregate)
+                types.push_back(builder.getPtrTy(private_space));
+            else
+                types.push_back(slot_type(context, signature, slot));
+        }
     }
     function = llvm::Function::Create(llvm::FunctionType::get(builder.getVoidTy(), types, false),
                                       llvm::GlobalValue::ExternalLinkage, portable_kernel_name, module);
@@ -87,6 +89,8 @@ void Tracer::declare_function() {
 }
 
 Tracer* Tracer::current_if_any() noexcept { return active; }
+
+llvm::IRBuilderBase& current_builder() { return active->builder; }
 
 Tracer& Tracer::current() {
     if (!active)
@@ -111,7 +115,7 @@ Where Tracer::reach(Where where, const Memory* accessed) {
     if (sanitized || has_line_table)
         progress.line = to_metadata(context, {latest_.file_name(), latest_.line(),
                                               accessed ? llvm::StringRef(accessed->name) : "",
-                                              accessed ? accessed->element_size : 0});
+                                              accessed ? accessed->element.size : 0});
     return latest_;
 }
 
@@ -233,8 +237,8 @@ std::uint32_t Tracer::site(Site::Kind kind, std::string subject, Where where) {
 
 std::uint32_t Tracer::site(Site::Kind kind, const Memory& memory, int dimension, Where where) {
     where = reach(where);
-    return site({kind, memory.name, where.file_name(), where.line(),
-                 memory.extents.size() > 1 ? dimension : -1, memory.parameter});
+    return site({kind, memory.name, where.file_name(), where.line(), memory.layout.rank > 1 ? dimension : -1,
+                 memory.parameter});
 }
 
 void Tracer::note(Note note, llvm::Value* value) {

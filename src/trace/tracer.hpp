@@ -5,6 +5,7 @@
 #include "ir/lines.hpp"
 #include "model/numbers.hpp"
 #include "model/traced_kernel.hpp"
+#include "trace/integers.hpp"
 
 #include <lathe/dsl/trace.hpp>
 
@@ -23,19 +24,30 @@ inline constexpr unsigned unknown_space = 7;
 /// The elements of a span.
 struct Memory {
     llvm::Value* pointer;
-    llvm::SmallVector<llvm::Value*, 2> extents; ///< None for a part of a pipe.
-    std::uint32_t element_size;
-    std::uint32_t alignment;
+    Layout<KernelInteger> layout;
+    llvm::Value* is_dense; ///< As in ir/offsets.hpp.
+    Footprint element;
     std::string name;
     int parameter = -1; ///< As in `Site`.
     bool checked = true;
+    bool is_in_pipe = false; ///< It has no extents to check against.
+
+    /// Row-major elements with the extents of `shape`.
+    static Memory dense(llvm::Value* pointer, const Layout<KernelInteger>& shape, const TypeInfo& element,
+                        std::string name);
+
+    [[nodiscard]] llvm::Value* extent(int axis) const { return layout.extents[axis].ir; }
+    /// The slots of its parts, as if it were the first parameter.
+    [[nodiscard]] const std::vector<Slot>& slots() const;
+    [[nodiscard]] llvm::Value* part(Slot slot) const { return const_cast<Memory*>(this)->part(slot); }
+    llvm::Value*& part(Slot slot);
 };
 
 /// What a `View` refers to: one span of the user's. swaps.cpp says when it needs variables.
 struct SpanState {
     Memory memory; ///< As it was made.
     Mark made;
-    llvm::SmallVector<llvm::AllocaInst*, 3> variables = {}; ///< For the pointer, and then each extent.
+    llvm::SmallVector<llvm::AllocaInst*, 6> variables = {}; ///< One for each of the memory's slots.
     bool changes = false;                                   ///< They are stored to more than once.
     bool is_callers = false; ///< A `Function`'s parameter itself, and not a copy of it.
 };
@@ -68,9 +80,11 @@ struct OpenScope {
 
 struct TracedFunction {
     std::string bitcode;
+    std::vector<Slot> slots;
     std::vector<Site> sites;
     Features features;
     bool has_unchecked_views;
+    std::uint64_t serial; ///< No other function in the process has it.
 };
 
 /// Counts the instructions that a builder adds, and gives each the current line.
@@ -96,8 +110,8 @@ private:
 /// While it lives, it is the trace of the thread that made it.
 class Tracer {
 public:
-    Tracer(bool for_function, std::string_view declaration, std::span<const ParameterInfo> infos,
-           Where where);
+    Tracer(llvm::LLVMContext& lent, bool for_function, std::string_view declaration,
+           std::span<const ParameterInfo> infos, Where where);
     ~Tracer();
     Tracer(const Tracer&) = delete;
     Tracer& operator=(const Tracer&) = delete;
@@ -151,14 +165,17 @@ public:
     void check(const Storage::Bound& bound);
     /// Whether anything will test the indices and views of `memory`.
     [[nodiscard]] bool watches(const Memory& memory) const {
-        return memory.checked || (sanitized && !memory.extents.empty());
+        return memory.checked || (sanitized && !memory.is_in_pipe);
     }
     /// Checks what a new view of `memory` needs.
     void check_view(const Memory& memory, llvm::Value* ok, std::string problem, Where where);
+    /// Checks what a dense layout always has. It is never turned off, since the kernel cannot see its
+    /// arguments' layouts, and a dense variant has no such check.
+    void check_layout(const Memory& memory, KernelTruth ok, std::string problem, Where where);
     void note(Note note, llvm::Value* value = nullptr);
 
     const bool is_function;
-    llvm::LLVMContext context;
+    llvm::LLVMContext& context;
     llvm::Module module{"lathe", context};
     const bool sanitized;
     bool has_unchecked_views = false;
@@ -168,6 +185,7 @@ public:
         context, llvm::InstSimplifyFolder{module.getDataLayout()}, Inserter{progress}};
     llvm::Function* function = nullptr;
     Signature signature;
+    std::vector<Slot> slots;              ///< Of the function's arguments.
     std::vector<unsigned> first_argument; ///< Of each parameter.
     std::vector<Site> sites;
     std::vector<OpenScope> scopes;
@@ -191,6 +209,18 @@ private:
     std::deque<Memory> memories_;
     std::map<Site, std::uint32_t> site_numbers_;
 };
+
+/// The address of the element at `indices` along the axes from `first_axis` on, and at 0 along the others.
+/// Were the memory dense, it would be element number `dense_offset()`.
+llvm::Value* element_address(Tracer& tracer, const Memory& memory, int first_axis,
+                             llvm::ArrayRef<llvm::Value*> indices,
+                             llvm::function_ref<llvm::Value*()> dense_offset);
+
+/// The extents that the user gave, with no strides.
+Layout<KernelInteger> shape_of(Tracer& tracer, std::span<const Handle> extents);
+
+/// Ends the trace of a function, whose body has run.
+std::shared_ptr<const TracedFunction> finish_function(Tracer& tracer, Where where);
 
 /// The value of one scalar type in another, as `cast` defines it.
 llvm::Value* convert_value(Tracer& tracer, llvm::Value* value, Scalar from, Scalar to);

@@ -88,7 +88,7 @@ void in_a_kernel([[maybe_unused]] Var<int> i, [[maybe_unused]] Var<unsigned> u, 
     range(f);
 #elif CASE == 35 // these vectors differ in length
     Vec{f, f} + Vec{f, f, f};
-#elif CASE == 36 // rank is 1 to 5
+#elif CASE == 36 // rank is 0 to 5
     a.reshape(1, 1, 1, 1, 1, 1);
 #elif CASE == 37 // one extent for each
     PrivateArray<int, 2> flat{4};

@@ -117,9 +117,6 @@ TEST_CASE("a DLPack tensor shares its memory, and keeps it alive") {
            tensor->dl_tensor.strides[0] == 3));
     CHECK_THAT(message_of<Error>([&] { from_dlpack<float, 2>(device(), tensor); }), contains("float"));
     CHECK_THAT(message_of<Error>([&] { from_dlpack<int>(device(), tensor); }), contains("rank 2"));
-    std::swap(tensor->dl_tensor.strides[0], tensor->dl_tensor.strides[1]);
-    CHECK_THAT(message_of<Error>([&] { from_dlpack<int, 2>(device(), tensor); }), contains("row-major"));
-    std::swap(tensor->dl_tensor.strides[0], tensor->dl_tensor.strides[1]);
 
     const auto view = from_dlpack<int, 2>(device(), tensor);
     CHECK(view.native() == address);

@@ -66,7 +66,7 @@ Value<bool> is_below_edge(const Value<T>& x, const Value<T>& low, const Value<T>
 
 /// Gives -1 for a value outside the range, or a NaN.
 template <std::floating_point T>
-struct BinOf : Fixed {
+struct BinOf : LibraryFunction {
     Value<Index> operator()(const Value<T>& x, const Value<T>& low, const Value<T>& high,
                             const Value<Index>& bins) const {
         // Five roundings make the estimate, and a sixth each bound, of half an epsilon at most.

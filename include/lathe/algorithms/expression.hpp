@@ -4,6 +4,8 @@
 #include <lathe/algorithms/run.hpp>
 #include <lathe/dsl/position.hpp>
 
+#include <tuple>
+
 namespace lathe {
 
 /// As an operand, the row-major number of each element.
@@ -11,6 +13,18 @@ inline constexpr struct ElementIndex {
 } element_index;
 
 namespace detail {
+
+/// As an operand, each element's index along one axis.
+struct AxisIndex {
+    int axis;
+};
+
+/// As an operand, a buffer that the function gets whole, as a span.
+template <MaybeConstElement T>
+struct Whole {
+    BufferView<T> view;
+    const char* name;
+};
 
 template <std::size_t N, std::copy_constructible A>
 struct OperandSlot {
@@ -49,16 +63,28 @@ inline constexpr bool is_expression = false;
 template <std::copy_constructible F, std::copy_constructible... A>
 inline constexpr bool is_expression<BufferExpression<F, A...>> = true;
 
+template <class A>
+inline constexpr bool is_whole = false;
+template <MaybeConstElement T>
+inline constexpr bool is_whole<Whole<T>> = true;
+
+template <class A>
+concept IndexOperand = std::same_as<A, ElementIndex> || std::same_as<A, AxisIndex>;
+
+template <class A>
+concept HostOperand = Element<A> || requires(const A& a) { a.lathe_cell(); };
+
 } // namespace detail
 
 /// A buffer, or an expression over buffers.
 template <class A>
 concept Elements =
-    AnyBuffer<A> || detail::is_expression<detail::Plain<A>> || std::same_as<detail::Plain<A>, ElementIndex>;
+    AnyBuffer<A> || detail::is_expression<detail::Plain<A>> || detail::IndexOperand<detail::Plain<A>>;
 
 /// Those, or one host value that stands for every element.
 template <class A>
-concept ElementsOrValue = Elements<A> || Element<detail::Plain<A>>;
+concept ElementsOrValue =
+    Elements<A> || detail::HostOperand<detail::Plain<A>> || detail::is_whole<detail::Plain<A>>;
 
 template <class... A>
 concept ElementOperands = (Elements<A> || ...) && (ElementsOrValue<A> && ...);
@@ -73,68 +99,60 @@ auto as_operand(const A& a) {
         return a;
 }
 
-/// The types of an operand's buffers and values, in order. They are the arguments of its kernel.
-template <ElementsOrValue... L>
-struct Leaves {
-    static constexpr std::size_t count = sizeof...(L);
-
-    template <ElementsOrValue... More>
-    Leaves<L..., More...> operator+(Leaves<More...>) const;
-};
-
-template <ElementsOrValue A>
-struct LeafTypes : std::type_identity<Leaves<A>> {};
-template <>
-struct LeafTypes<ElementIndex> : std::type_identity<Leaves<>> {};
+template <class A>
+inline constexpr std::size_t leaf_count = 1;
 template <std::copy_constructible F, std::copy_constructible... A>
-struct LeafTypes<BufferExpression<F, A...>>
-    : std::type_identity<decltype((typename LeafTypes<A>::type{} + ...))> {};
-
-template <ElementsOrValue A>
-using LeavesOf = typename LeafTypes<A>::type;
-
-template <ElementsOrValue A>
-inline constexpr std::size_t leaf_count = LeavesOf<A>::count;
-
-template <std::size_t... N, ElementsOrValue... A>
-void list_operands(const OperandSlots<std::index_sequence<N...>, A...>& operands, const void**& next);
-
-/// Writes the address of each leaf. Handing the leaves themselves up the tree would be quadratic to compile.
-template <ElementsOrValue A>
-void list_leaves(const A& a, const void**& next) {
-    if constexpr (is_expression<A>)
-        list_operands(a.operands, next);
-    else if constexpr (!std::same_as<A, ElementIndex>)
-        *next++ = &a;
-}
-
-template <std::size_t... N, ElementsOrValue... A>
-void list_operands(const OperandSlots<std::index_sequence<N...>, A...>& operands, const void**& next) {
-    (list_leaves(operand_at<N>(operands), next), ...);
-}
-
-/// Calls `f` with all the leaves.
-template <ElementsOrValue A, class F>
-void with_leaves(const A& a, const F& f) {
-    std::array<const void*, leaf_count<A>> addresses{};
-    const void** next = addresses.data();
-    list_leaves(a, next);
-    [&]<class... L, std::size_t... N>(Leaves<L...>, std::index_sequence<N...>) {
-        f(*static_cast<const L*>(addresses[N])...);
-    }(LeavesOf<A>{}, std::make_index_sequence<leaf_count<A>>{});
-}
+inline constexpr std::size_t leaf_count<BufferExpression<F, A...>> = (leaf_count<A> + ...);
 
 template <class A>
-inline constexpr bool is_repeatable = true;
+inline constexpr bool has_users_function = false;
 template <std::copy_constructible F, std::copy_constructible... A>
-inline constexpr bool is_repeatable<BufferExpression<F, A...>> = is_fixed<F> && (is_repeatable<A> && ...);
+inline constexpr bool has_users_function<BufferExpression<F, A...>> =
+    !is_librarys<F> || (has_users_function<A> || ...);
 
+/// It is -1 for an operand with no buffer in it.
 template <class A>
-inline constexpr int rank_of = 0;
+inline constexpr int rank_of = -1;
 template <AnyBuffer A>
 inline constexpr int rank_of<A> = A::rank;
 template <std::copy_constructible F, std::copy_constructible... A>
-inline constexpr int rank_of<BufferExpression<F, A...>> = std::max({0, rank_of<A>...});
+inline constexpr int rank_of<BufferExpression<F, A...>> = std::max({rank_of<A>...});
+
+/// The type that a formula gets a host value as.
+template <HostOperand A>
+using ValueOf = std::conditional_t<Element<A>, A, HostType<A>>;
+
+template <std::size_t... N, ElementsOrValue... A>
+void list_operands(const OperandSlots<std::index_sequence<N...>, A...>& operands, std::vector<Leaf>& leaves);
+
+template <ElementsOrValue A>
+void list_leaves(const A& a, std::vector<Leaf>& leaves) {
+    if constexpr (is_expression<A>) {
+        list_operands(a.operands, leaves);
+    } else if constexpr (AnyBuffer<A>) {
+        leaves.push_back(leaf_of_elements(a));
+    } else if constexpr (is_whole<A>) {
+        Leaf& leaf = leaves.emplace_back(Leaf{Leaf::Kind::whole, a.view.lathe_region()});
+        leaf.name = a.name;
+        leaf.is_written = WritableBuffer<decltype(a.view)>;
+    } else if constexpr (IndexOperand<A>) {
+        Leaf& leaf = leaves.emplace_back(Leaf{Leaf::Kind::index, {}});
+        leaf.region.type = &ElementTraits<Index>::info;
+        if constexpr (std::same_as<A, AxisIndex>) leaf.axis = a.axis;
+    } else {
+        Leaf& leaf = leaves.emplace_back(Leaf{Leaf::Kind::value, {}, fields_of<ValueOf<A>>});
+        if constexpr (Element<A>)
+            leaf.bytes.assign(reinterpret_cast<const char*>(&a), sizeof a);
+        else
+            leaf.cell = a.lathe_cell();
+        leaf.region.type = &ElementTraits<ValueOf<A>>::info;
+    }
+}
+
+template <std::size_t... N, ElementsOrValue... A>
+void list_operands(const OperandSlots<std::index_sequence<N...>, A...>& operands, std::vector<Leaf>& leaves) {
+    (list_leaves(operand_at<N>(operands), leaves), ...);
+}
 
 /// Marks a function that takes a lambda for each operand, and may leave some unevaluated.
 struct TakesLambdas {};
@@ -148,137 +166,86 @@ constexpr std::size_t leaves_before(std::size_t n) {
     return total;
 }
 
-template <std::size_t First, std::copy_constructible F, std::size_t... N, ElementsOrValue... A, class... P>
+template <std::copy_constructible F, std::size_t... N, ElementsOrValue... A>
 auto evaluate_node(const F& function, const OperandSlots<std::index_sequence<N...>, A...>& operands,
-                   const std::tuple<P&...>& parameters, const Value<Index>& i);
+                   std::size_t first);
 
-/// Element `i`, where the kernel's parameters from `First` on stand for the operand's leaves.
-template <std::size_t First = 0, ElementsOrValue A, class... P>
-auto evaluate(const A& a, const std::tuple<P&...>& parameters, const Value<Index>& i) {
-    if constexpr (is_expression<A>) {
-        return evaluate_node<First>(a.function, a.operands, parameters, i);
-    } else if constexpr (std::same_as<A, ElementIndex>) {
-        return i;
-    } else if constexpr (AnyBuffer<A>) {
-        // The host has compared the sizes.
-        return Var<ElementOf<A>>(std::get<First>(parameters).unchecked()[i]);
-    } else {
-        return Var<A>(std::get<First>(parameters));
-    }
+/// Traces the operand in a formula whose parameters from `first` on are its leaves.
+template <ElementsOrValue A>
+auto evaluate(const A& a, std::size_t first) {
+    if constexpr (is_expression<A>)
+        return evaluate_node(a.function, a.operands, first);
+    else if constexpr (IndexOperand<A>)
+        return Value<Index>{trace::load(trace::parameter_place(first), Scalar::i64)};
+    else if constexpr (AnyBuffer<A>)
+        return Var<ElementOf<A>>(Bound{trace::parameter_place(first)});
+    else if constexpr (is_whole<A>)
+        return Span<typename decltype(a.view)::Type>{trace::parameter_view(first)};
+    else
+        return Var<ValueOf<A>>(Bound{trace::parameter_place(first)});
 }
 
-template <std::size_t First, std::copy_constructible F, std::size_t... N, ElementsOrValue... A, class... P>
+template <std::copy_constructible F, std::size_t... N, ElementsOrValue... A>
 auto evaluate_node(const F& function, const OperandSlots<std::index_sequence<N...>, A...>& operands,
-                   const std::tuple<P&...>& parameters, const Value<Index>& i) {
+                   std::size_t first) {
     if constexpr (std::derived_from<F, TakesLambdas>) {
         const auto lazily = [&]<std::size_t M>(std::integral_constant<std::size_t, M>) {
-            return [&] {
-                return evaluate<First + leaves_before<A...>(M)>(operand_at<M>(operands), parameters, i);
-            };
+            return [&] { return evaluate(operand_at<M>(operands), first + leaves_before<A...>(M)); };
         };
         return function(lazily(std::integral_constant<std::size_t, N>{})...);
     } else {
-        return function(evaluate<First + leaves_before<A...>(N)>(operand_at<N>(operands), parameters, i)...);
+        return function(evaluate(operand_at<N>(operands), first + leaves_before<A...>(N))...);
     }
 }
-
-/// A leaf as its kernel takes it.
-template <ElementsOrValue A>
-auto as_argument(const A& leaf) {
-    if constexpr (AnyBuffer<A>)
-        return read_only(flat(leaf));
-    else
-        return leaf;
-}
-
-template <ElementsOrValue... A>
-auto parameters_of(Leaves<A...>)
-    -> std::tuple<typename ParameterFor<decltype(as_argument(std::declval<A>()))>::type&...>;
 
 /// The type of the elements.
 template <ElementsOrValue A>
-using ResultOf = typename decltype(Var(evaluate(std::declval<const Plain<A>&>(),
-                                                std::declval<decltype(parameters_of(LeavesOf<Plain<A>>{}))>(),
-                                                std::declval<const Value<Index>&>())))::Type;
+using ResultOf = typename decltype(Var(evaluate(std::declval<const Plain<A>&>(), 0)))::Type;
 
-/// Checks that every buffer has the shape of `like`, or else of the first of them, and gives that.
-template <ElementsOrValue A>
-Region common_shape(const char* operation, const A& a, Region like = {}) {
-    const auto compare = [&]<class L>(const L& leaf) {
-        if constexpr (AnyBuffer<L>) {
-            if (!like.type) like = leaf.lathe_region();
-            require_same_shape(operation, like, leaf.lathe_region());
-        }
+/// Assigns a value, or each of a tuple's, to the formula's first parameters.
+template <Element... R, class Results, std::size_t... N>
+void store_results(const Results& results, std::index_sequence<N...>) {
+    const auto result = []<class T>(std::type_identity<T>, std::size_t n) -> Var<T>& {
+        return element_var<T>(trace::parameter_place(n));
     };
-    with_leaves(a, [&](const auto&... each) { (compare(each), ...); });
-    return like;
-}
-
-/// The same, for an operand that must have a buffer in it.
-template <Elements A>
-Region shape_of_elements(const char* operation, const A& a) {
-    static_assert(rank_of<A> > 0, "lathe: this expression has no buffer in it, so it has no size");
-    return common_shape(operation, a);
-}
-
-/// The operand, with a copy of each buffer that writing `out` would change before it is read.
-template <ElementsOrValue A>
-auto safe_from(const A& a, const Region& out, bool in_place_is_safe) {
-    if constexpr (is_expression<A>)
-        return
-            [&]<std::size_t... N, class... B>(const OperandSlots<std::index_sequence<N...>, B...>& operands) {
-            return A{a.function, {{safe_from(operand_at<N>(operands), out, in_place_is_safe)}...}};
-        }(a.operands);
-    else if constexpr (AnyBuffer<A>)
-        return apart_from(a, out, in_place_is_safe);
-    else
-        return a;
-}
-
-/// `run`, with the leaves of `source` after the other arguments.
-template <Shape S, std::destructible F, ElementsOrValue E, class... A>
-void run_over(const Device& device, Recipe recipe, const S& shape, const F& body, const E& source,
-              A&&... arguments) {
-    recipe.repeatable &= is_repeatable<E>;
-    with_leaves(source, [&](const auto&... each) {
-        run(device, recipe, shape, body, arguments..., as_argument(each)...);
-    });
-}
-
-/// Stores a value, or each of a tuple's in its own output.
-template <class R, std::size_t... N, class... P>
-void store_results(const R& results, const std::tuple<P&...>& outputs, const Value<Index>& i,
-                   std::index_sequence<N...>) {
-    if constexpr (requires { std::tuple_size<R>::value; }) {
-        static_assert(std::tuple_size_v<R> == sizeof...(N), "lathe: give one result for each output");
-        ((std::get<N>(outputs).unchecked()[i] = std::get<N>(results)), ...);
+    if constexpr (!Variable<Results> && requires { std::tuple_size<Results>::value; }) {
+        static_assert(std::tuple_size_v<Results> == sizeof...(N), "lathe: give one result for each output");
+        ((result(std::type_identity<R>{}, N) = std::get<N>(results)), ...);
     } else {
         static_assert(sizeof...(N) == 1, "lathe: several outputs need a std::tuple of results");
-        std::get<0>(outputs).unchecked()[i] = results;
+        ((result(std::type_identity<R>{}, N) = results), ...);
     }
+}
+
+/// The operand, whose elements are assigned to variables of these types. A function of the library's that has
+/// state gives a `variant` for each value of that.
+template <Element... R, ElementsOrValue E>
+Source source_of(const char* algorithm, const E& operand, Index variant = 0) {
+    std::vector<Leaf> leaves;
+    leaves.reserve(leaf_count<E>);
+    list_leaves(operand, leaves);
+    auto formula = [&] {
+        if constexpr (sizeof...(R) == 0)
+            evaluate(operand, 0);
+        else
+            store_results<R...>(evaluate(operand, sizeof...(R)), std::index_sequence_for<R...>{});
+    };
+    const FormulaName name =
+        has_users_function<E> ? FormulaName{} : FormulaName{number_for<E, R...>(), variant};
+    return {algorithm, name, {&ElementTraits<R>::info...}, std::move(leaves), formula};
+}
+
+template <Elements E>
+constexpr void require_buffer() {
+    static_assert(rank_of<E> >= 0, "lathe: this expression has no buffer in it, so it has no size");
 }
 
 template <ElementsOrValue E, WritableBuffer... Out>
 void assign(const E& source, Out&... outputs) {
-    const Region* const regions[] = {&outputs.lathe_region()...};
-    common_shape("an expression", source, *regions[0]);
-    for (std::size_t n = 0; n < sizeof...(Out); ++n) {
-        require_same_shape("an expression", *regions[0], *regions[n]);
-        for (std::size_t m = 0; m < n; ++m)
-            if (overlap(*regions[m], *regions[n]) != Overlap::none)
-                throw Error("two outputs of one expression overlap");
-    }
-    const auto apart = [&](const auto& self, const auto& operand,
-                           std::size_t n) -> decltype(safe_from(source, {}, true)) {
-        return n + 1 == sizeof...(Out) ? safe_from(operand, *regions[n], true)
-                                       : self(self, safe_from(operand, *regions[n], true), n + 1);
-    };
-    run_over(region::device(*regions[0]), {"expression"}, Range{regions[0]->size()},
-             [&](auto&... parameters) {
-        const auto all = std::tie(parameters...);
-        store_results(evaluate<sizeof...(Out)>(source, all, global_id()), all, global_id(),
-                      std::index_sequence_for<Out...>{});
-    }, apart(apart, source, 0), flat(outputs)...);
+    static_assert(((rank_of<E> <= Out::rank) && ...),
+                  "lathe: the expression has a higher rank than its output; reduce it, or write with_axis");
+    assign("expression", source_of<ElementOf<Out>...>("an expression", source),
+           std::array{leaf_of_elements(outputs)...});
 }
 
 } // namespace detail
@@ -292,23 +259,25 @@ void BufferExpression<F, A...>::lathe_assign_to(Out& out) const {
 template <std::copy_constructible F, std::copy_constructible... A>
 template <Element T, int Rank>
 BufferView<T, Rank> BufferExpression<F, A...>::lathe_allocate() const {
-    static_assert(Rank == detail::rank_of<BufferExpression>,
-                  "lathe: the buffer and the expression differ in rank");
-    return detail::uninitialised_like<T, Rank>(detail::shape_of_elements("an expression", *this));
+    using namespace detail;
+    require_buffer<BufferExpression>();
+    static_assert(Rank == rank_of<BufferExpression>, "lathe: the buffer and the expression differ in rank");
+    std::vector<Leaf> leaves;
+    list_leaves(*this, leaves);
+    const Region shape = shape_of_leaves("an expression", leaves);
+    return BufferView<T, Rank>{allocate_with(shape, region::device(shape), ElementTraits<T>::info)};
 }
 
 template <std::copy_constructible F, std::copy_constructible... A>
 Buffer(BufferExpression<F, A...>)
     -> Buffer<detail::ResultOf<BufferExpression<F, A...>>, detail::rank_of<BufferExpression<F, A...>>>;
 
-/// `f` of the operands' elements. `f` takes and gives kernel values. It is traced at each use, and
-/// compiled for each new host value that it reads, so pass what changes as an operand.
+/// `f` of the operands' elements, which are broadcast to one shape. `f` takes and gives kernel values. It is
+/// traced at each use, and compiled for each new host value that it reads, so pass what changes as an
+/// operand.
 template <std::copy_constructible F, class... A>
     requires ElementOperands<A...>
 auto map(F f, const A&... operands) {
-    static_assert(
-        ((detail::rank_of<A> == 0 || detail::rank_of<A> == std::max({detail::rank_of<A>...})) && ...),
-        "lathe: these buffers differ in rank; write buffer.reshape(extents...)");
     return BufferExpression<F, decltype(detail::as_operand(operands))...>{
         f, {{detail::as_operand(operands)}...}};
 }
@@ -316,13 +285,13 @@ auto map(F f, const A&... operands) {
 namespace detail {
 
 template <std::copy_constructible F>
-struct FixedFunction : F, Fixed {};
+struct OwnFunction : F, LibraryFunction {};
 
 /// `map`, for a function of the library's.
 template <std::copy_constructible F, class... A>
     requires ElementOperands<A...>
-auto fixed_map(F f, const A&... operands) {
-    return map(FixedFunction<F>{f, {}}, operands...);
+auto own_map(F f, const A&... operands) {
+    return map(OwnFunction<F>{f, {}}, operands...);
 }
 
 } // namespace detail
@@ -339,7 +308,7 @@ struct Outputs {
         requires ElementOperands<E...>
     void operator=(const std::tuple<E...>& sources) && {
         std::move(*this) = std::apply([](const auto&... each) {
-            return detail::fixed_map([](const auto&... x) { return std::make_tuple(x...); }, each...);
+            return detail::own_map([](const auto&... x) { return std::make_tuple(x...); }, each...);
         }, sources);
     }
 

@@ -9,13 +9,13 @@ namespace lathe {
 
 namespace detail {
 
-template <Elements E, WritableBuffer Out>
-void count_bins(const E& bins, Index count, Out& counts) {
+template <std::integral Count>
+void count_bins(const Source& bins, BufferView<Count> counts) {
     const Device device = counts.device();
-    const auto source = safe_from(bins, counts.lathe_region(), false);
+    const Index count = bins.size();
     // It takes the input too, so that the counts stay as they were if that has failed.
-    const auto zero = [](auto& totals, auto&...) { totals[global_id()] = ElementOf<Out>{0}; };
-    run_over(device, {"zero counts"}, Range{counts.size()}, zero, source, flat(counts));
+    const auto zero = [](Reader<Index>, Span<Count> totals) { totals[global_id()] = Count{0}; };
+    run_over<Index>({bins}, {"zero counts"}, Range{counts.size()}, zero, counts);
     if (count == 0) return;
 
     // A group counts in shared memory if the bins fit there, and then has many more elements than bins.
@@ -24,14 +24,13 @@ void count_bins(const E& bins, Index count, Out& counts) {
     const int size = group_size_for(device, 0);
     const Index share = std::clamp<Index>(divide_up(count, Index{8} * device.info().units),
                                           4096 + (local ? 4 * length : 0), 1 << 30);
-    run_over(device, {"histogram", true, local}, Grid{divide_up(count, share), size},
-             [&](auto& totals, auto& n, auto& each, auto&... leaves) {
+    const auto body = [&](Reader<Index> read, Span<Count> totals, Var<Index>& n, Var<Index>& each) {
         const auto t = local_id();
         const auto count_into = [&](const auto& cells) {
             const auto end = min((group_id() + 1) * each, n);
             for (auto row : range(group_id() * each, end, size))
                 if_(row + t < end, [&] {
-                    const auto bin = cast<Index>(evaluate(bins, std::tie(leaves...), row + t));
+                    const Value<Index> bin = read(row + t);
                     if_(cast<std::uint64_t>(bin) < cells.size(),
                         [&] { atomic_add(cells.unchecked()[bin], 1); });
                 });
@@ -43,8 +42,10 @@ void count_bins(const E& bins, Index count, Out& counts) {
         count_into(own);
         barrier();
         for (auto bin : range(t, totals.size(), size))
-            if_(own[bin] > 0, [&] { atomic_add(totals[bin], cast<ElementOf<Out>>(own[bin])); });
-    }, source, flat(counts), count, share);
+            if_(own[bin] > 0, [&] { atomic_add(totals[bin], cast<Count>(own[bin])); });
+    };
+    run_over<Index>({bins}, {"histogram", nullptr, {local}}, Grid{divide_up(count, share), size}, body,
+                    counts, count, share);
 }
 
 } // namespace detail
@@ -57,18 +58,22 @@ template <Elements E, WritableBuffer Out>
 void histogram(const E& bins, Out&& counts) {
     using namespace detail;
     using Count = ElementOf<Out>;
-    const Index count = shape_of_elements("histogram", bins).size();
-    if constexpr (sizeof(Count) < sizeof(Index))
-        if (!std::in_range<Count>(count) && counts.size() > 0) {
-            BufferView<Index> wide = uninitialised<Index>(counts.device(), counts.size());
-            count_bins(bins, count, wide);
-            if (const Index most = max(wide); !std::in_range<Count>(most))
-                throw Error("a histogram's count of " + std::to_string(most) + " does not fit in " +
-                            ElementTraits<Count>::info.name + "; use 64-bit counts");
-            auto narrow = flat(counts);
-            return assign(cast<Count>(wide), narrow);
-        }
-    count_bins(bins, count, counts);
+    require_buffer<E>();
+    Source source = totals_of<Index>("histogram", bins);
+    source.keep_apart_from(counts.lathe_region(), false);
+    as_one_row(view_of(counts), Contents::replaced, [&](BufferView<Count> row) {
+        if constexpr (sizeof(Count) < sizeof(Index))
+            if (!std::in_range<Count>(source.size()) && row.size() > 0) {
+                const BufferView<Index> wide = uninitialised<Index>(row.device(), row.size());
+                count_bins(source, wide);
+                const Index most = reduced<Index>("histogram", wide, {}, Extreme<false, NaNs::win>{});
+                if (!std::in_range<Count>(most))
+                    throw Error("a histogram's count of " + std::to_string(most) + " does not fit in " +
+                                ElementTraits<Count>::info.name + "; use 64-bit counts");
+                return assign(cast<Count>(wide), row);
+            }
+        count_bins(source, row);
+    });
 }
 
 /// The same, in bins of equal width from `low` up to, but not including, `high`.

@@ -8,12 +8,35 @@ namespace lathe {
 
 namespace detail {
 
-struct KeepSum : Fixed {
+struct KeepSum : LibraryFunction {
     template <FloatingElement T>
     Var<T> operator()(const Var<T>& sum, const Value<Index>&, const Value<Index>&) const {
         return sum;
     }
 };
+
+/// An extra of an epilogue, as its kernel takes it.
+template <class X>
+auto extra_for(const X& extra, const Region& out) {
+    if constexpr (AnyBuffer<X>) return BufferView < const ElementOf < X
+    >, X
+    ::rank>{apart_from(extra.lathe_region(), out)};
+    else return extra;
+}
+
+template <FloatingElement T, Element C, class... X
+> void multiply(Precision precision, const Product<T>& product, const BufferView<C, 2>& c,
+                const X&... extras) {
+    const DeviceInfo& device = c.device().info();
+    if constexpr (sizeof(T) < 8)
+        if (sizeof(T) == 2 ? device.matrix_subgroup_size > 0
+                           : precision == Precision::tf32 && device.matrix_subgroup_size == 32)
+            return multiply_on_units(product, device.matrix_subgroup_size, c, extras...);
+    if (device.vector_bytes > 0)
+        multiply_in_panels(product, c, extras...);
+    else
+        multiply_in_tiles(product, c, extras...);
+}
 
 } // namespace detail
 
@@ -23,7 +46,7 @@ struct KeepSum : Fixed {
 template <AnyBuffer A, AnyBuffer B, WritableBuffer C, std::copy_constructible Epilogue = detail::KeepSum,
           class... X
 >
-        requires((AnyBuffer<X> || Element<X>) && ...)
+        requires((AnyBuffer<X> || detail::HostOperand<X>) && ...)
     void matmul(Precision precision, const A& a, const B& b, C&& c, Epilogue epilogue = {},
                 const X&... extras) {
     using namespace detail;
@@ -40,20 +63,19 @@ template <AnyBuffer A, AnyBuffer B, WritableBuffer C, std::copy_constructible Ep
     }
     if (c.size() == 0) return;
     const Region& out = c.lathe_region();
-    const Product<T> product{apart_from(a, out, false), apart_from(b, out, false), is_fixed<Epilogue>};
-    const auto finish = [&](const Var<ProductSum<T>>& sum, const Value<Index>& row,
-                            const Value<Index>& column, auto& results, auto&... rest) {
-        results.unchecked()(row, column) = cast<ElementOf<C>>(epilogue(sum, row, column, rest...));
+    using Sum = ProductSum<T>;
+    const auto finish = [&](Var<ElementOf<C>>& result, const Var<Sum>& sum, Var<Index>& row,
+                            Var<Index>& column, auto&... rest) {
+        const Value<Index> at_row = row;
+        const Value<Index> at_column = column;
+        result = cast<ElementOf<C>>(epilogue(sum, at_row, at_column, rest...));
     };
-    [&](auto... outputs) {
-        const DeviceInfo& device = a.device().info();
-        if constexpr (sizeof(T) < 8)
-            if (sizeof(T) == 2 ? device.matrix_subgroup_size > 0
-                               : precision == Precision::tf32 && device.matrix_subgroup_size == 32)
-                return multiply_on_units(product, device.matrix_subgroup_size, finish, outputs...);
-        device.vector_bytes > 0 ? multiply_in_panels(product, finish, outputs...)
-                                : multiply_in_tiles(product, finish, outputs...);
-    }(BufferView<ElementOf<C>, 2>{c}, safe_from(extras, out, false)...);
+    const Product<T> product{BufferView<const T, 2>{apart_from(a.lathe_region(), out)},
+                             BufferView<const T, 2>{apart_from(b.lathe_region(), out)},
+                             Formula::of<Var<ElementOf<C>>, Var<Sum>, Var<Index>, Var<Index>,
+                                         typename ParameterFor<decltype(extra_for(extras, out))>::type...>(
+                                 "matmul", !is_librarys<Epilogue>, finish)};
+    multiply(precision, product, view_of(c), extra_for(extras, out)...);
 }
 
 /// The same, at full precision: `float` never drops to tf32.

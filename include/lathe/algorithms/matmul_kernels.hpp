@@ -1,4 +1,4 @@
-// Three ways to multiply matrices. Each calls `finish(sum, row, column, c, extras...)` once for each result.
+// Three ways to multiply matrices. Each calls `Product::finish` once for each result.
 #pragma once
 
 #include <lathe/algorithms/run.hpp>
@@ -14,7 +14,15 @@ using ProductSum = std::conditional_t<sizeof(T) == 8, double, float>;
 template <FloatingElement T>
 struct Product {
     BufferView<const T, 2> a, b;
-    bool repeatable; ///< As in `Recipe`.
+    Formula epilogue; ///< It takes the result, the sum, the row, the column and the extras.
+
+    template <Element C, KernelParameter... X
+    > void finish(Var<ProductSum<T>> sum, Var<Index> row, Var<Index> column, const Span<C, 2>& c,
+                  X... extras) const {
+        const Var<C> result;
+        epilogue(result, sum, row, column, extras...);
+        c.unchecked()(row, column) = result;
+    }
 
     [[nodiscard]] Index rows() const { return a.extent(0); }
     [[nodiscard]] Index terms() const { return a.extent(1); }
@@ -31,8 +39,8 @@ Var<T> padded(const Span<const T, 2>& m, Value<Index> row, Value<Index> column) 
 
 /// For the CPU. Both operands are first copied into panels that are read in order. A group is two registers
 /// of columns, and keeps as many rows of sums as the other registers hold.
-template <FloatingElement T, std::destructible Finish, class... A>
-void multiply_in_panels(const Product<T>& p, const Finish& finish, A&... outputs) {
+template <FloatingElement T, class... A>
+void multiply_in_panels(const Product<T>& p, const A&... outputs) {
     using Sum = ProductSum<T>;
     const Device device = p.a.device();
     const int lanes = 2 * device.info().vector_bytes / int{sizeof(Sum)};
@@ -50,7 +58,7 @@ void multiply_in_panels(const Product<T>& p, const Finish& finish, A&... outputs
     run(device, {"matmul_pack"}, Grid{{column_panels, p.terms()}, lanes}, [&](auto& to, auto& from) {
         to(group_id(0), global_id(1), local_id(0)) = cast<Sum>(padded<T>(from, global_id(1), global_id(0)));
     }, right, p.b);
-    run(device, {"matmul", p.repeatable}, Grid{{row_panels, column_panels}, lanes},
+    run(device, {"matmul", &p.epilogue}, Grid{{row_panels, column_panels}, lanes},
         [&](auto& a, auto& b, auto& c, auto&... extras) {
         const auto top = group_id(0) * rows;
         const auto column = group_id(1) * lanes + local_id();
@@ -63,7 +71,7 @@ void multiply_in_panels(const Product<T>& p, const Finish& finish, A&... outputs
         if_(column < c.extent(1), [&] {
             for (int r = 0; const Var<Sum>& total : sums) {
                 const Value<Index> row = top + r++;
-                if_(row < c.extent(0), [&] { finish(total, row, column, c, extras...); });
+                if_(row < c.extent(0), [&] { p.finish(total, row, column, c, extras...); });
             }
         });
     }, read_only(left), read_only(right), outputs...);
@@ -71,13 +79,13 @@ void multiply_in_panels(const Product<T>& p, const Finish& finish, A&... outputs
 
 /// For a GPU's ordinary units. A group of 16 by 16 stages tiles in shared memory, and each work-item keeps a
 /// square of sums, in runs of four that load as one.
-template <FloatingElement T, std::destructible Finish, class... A>
-void multiply_in_tiles(const Product<T>& p, const Finish& finish, A&... outputs) {
+template <FloatingElement T, class... A>
+void multiply_in_tiles(const Product<T>& p, const A&... outputs) {
     using Sum = ProductSum<T>;
     const int items = 16, depth = 16;
     const int each = sizeof(Sum) == 4 && std::min(p.rows(), p.columns()) >= 512 ? 8 : 4;
     const int side = items * each;
-    run(p.a.device(), {"matmul", p.repeatable, each, {.launch_bounds = {items * items}}},
+    run(p.a.device(), {"matmul", &p.epilogue, {each}, {.launch_bounds = {items * items}}},
         Grid{{divide_up(p.columns(), side), divide_up(p.rows(), side)}, {items, items}},
         [&](auto& a, auto& b, auto& c, auto&... extras) {
         const SharedArray<Sum, 2> left{depth, side + 4}, right{depth, side};
@@ -104,7 +112,8 @@ void multiply_in_tiles(const Product<T>& p, const Finish& finish, A&... outputs)
         }
         for (int n = 0; const Var<Sum>& total : sums) {
             const Value<Index> row = top + spread(y, n / each), column = first + spread(x, n % each);
-            if_(row < c.extent(0) && column < c.extent(1), [&] { finish(total, row, column, c, extras...); });
+            if_(row < c.extent(0) && column < c.extent(1),
+                [&] { p.finish(total, row, column, c, extras...); });
             ++n;
         }
     }, p.a, p.b, outputs...);
@@ -127,19 +136,20 @@ void stage(const Span<C, 2>& tile, const Span<const C, 2>& from, Value<Index> to
 
 /// For matrix units. Eight subgroups, two down and four across, multiply one pair of tiles while the next is
 /// on its way to shared memory.
-template <FloatingElement T, std::destructible Finish, class... A>
-void multiply_on_units(const Product<T>& p, int lanes, const Finish& finish, A&... outputs) {
+template <FloatingElement T, class... A>
+void multiply_on_units(const Product<T>& p, int lanes, const A&... outputs) {
     static constexpr int run_length = 16 / sizeof(T), depth = 64 / sizeof(T);
     using Run = Vec<T, run_length>;
     const int down = lanes == 32 ? 4 : 2, across = lanes == 8 ? 1 : 2;
     const int height = 2 * down * matrix_side, width = 4 * across * matrix_side, items = 8 * lanes;
     const auto in_runs = [](const BufferView<const T, 2>& m) {
-        return m.extent(1) % run_length == 0 &&
+        const bool has_whole_rows = m.is_contiguous() || (m.stride(1) == 1 && m.stride(0) % run_length == 0);
+        return m.extent(1) % run_length == 0 && has_whole_rows &&
                reinterpret_cast<std::uintptr_t>(region::address(m.lathe_region())) % 16 == 0;
     };
     const bool wide = in_runs(p.a) && in_runs(p.b);
     run(p.a.device(),
-        {"matmul", p.repeatable, 2 * lanes + wide, {.launch_bounds = {items}, .subgroup_size = lanes}},
+        {"matmul", &p.epilogue, {lanes, wide}, {.launch_bounds = {items}, .subgroup_size = lanes}},
         Grid{{divide_up(p.columns(), width), divide_up(p.rows(), height)}, items},
         [&](auto& a, auto& b, auto& c, auto&... extras) {
         // One run more in each row puts the rows of a tile in different banks.
@@ -187,7 +197,7 @@ void multiply_on_units(const Product<T>& p, int lanes, const Finish& finish, A&.
                 const Value<Index> row = top + own_row + n / across * matrix_side + r,
                                    column = first + own_column + n % across * matrix_side + s;
                 if_(row < c.extent(0) && column < c.extent(1),
-                    [&] { finish(total, row, column, c, extras...); });
+                    [&] { p.finish(total, row, column, c, extras...); });
             });
             ++n;
         }

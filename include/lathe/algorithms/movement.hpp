@@ -3,7 +3,6 @@
 
 #include <lathe/algorithms/narrowing.hpp>
 #include <lathe/algorithms/operators.hpp>
-#include <lathe/dsl/position.hpp>
 
 namespace lathe {
 
@@ -44,12 +43,10 @@ template <AnyBuffer From, Elements I, WritableBuffer Out>
     requires(From::rank == 1 && std::integral<detail::ResultOf<I>>)
 void gather(const From& from, const I& indices, Out&& out, detail::Where where = detail::Where::current()) {
     using namespace detail;
-    const Region& to = out.lathe_region();
-    common_shape("gather", indices, to);
-    run_over(out.device(), {"gather", true, variant_at(where), {}, {"out", "from"}}, Range{out.size()},
-             [&](auto& result, auto& source, auto&... leaves) {
-        result[global_id()] = source[{evaluate(indices, std::tie(leaves...), global_id()), where}];
-    }, safe_from(indices, to, true), flat(out), apart_from(from, to, false));
+    const auto take = [where](const auto& all, const auto& index) { return Var(all[{index, where}]); };
+    const auto taken = own_map(take, Whole<const ElementOf<From>>{from, "from"}, indices);
+    assign("gather", source_of<ElementOf<Out>>("gather", taken, variant_at(where)),
+           std::array{leaf_of_elements(out)});
 }
 
 /// `out[indices[i]] = values[i]`, where no index is given twice. One out of bounds is a `KernelError`.
@@ -57,13 +54,14 @@ template <ElementsOrValue V, Elements I, WritableBuffer Out>
     requires(detail::Plain<Out>::rank == 1 && std::integral<detail::ResultOf<I>>)
 void scatter(const V& values, const I& indices, Out&& out, detail::Where where = detail::Where::current()) {
     using namespace detail;
-    const auto pairs = detail::fixed_map(
-        [](const auto& value, const auto& index) { return std::make_pair(value, index); }, values, indices);
-    run_over(out.device(), {"scatter", true, variant_at(where), {}, {"out"}},
-             Range{shape_of_elements("scatter", pairs).size()}, [&](auto& result, auto&... leaves) {
-        const auto [value, index] = evaluate(pairs, std::tie(leaves...), global_id());
-        result[{index, where}] = value;
-    }, safe_from(pairs, out.lathe_region(), false), flat(out));
+    const auto put = [where](const auto& all, const auto& value, const auto& index) {
+        all[{index, where}] = value;
+    };
+    const auto puts = own_map(put, Whole<ElementOf<Out>>{out, "out"}, values, indices);
+    require_buffer<Plain<decltype(puts)>>();
+    Source source = source_of<>("scatter", puts, variant_at(where));
+    source.keep_apart_from(out.lathe_region(), false);
+    assign("scatter", std::move(source), {});
 }
 
 /// `out(column, row) = in(row, column)`.
@@ -71,28 +69,11 @@ template <Elements In, WritableBuffer Out>
     requires(detail::rank_of<In> == 2 && detail::Plain<Out>::rank == 2)
 void transpose(const In& in, Out&& out) {
     using namespace detail;
-    using T = ElementOf<Out>;
-    Region turned = shape_of_elements("transpose", in);
+    Source source = source_of<ElementOf<Out>>("transpose", in);
+    Region turned = source.shape();
     std::swap(turned.extents[0], turned.extents[1]);
     require_same_shape("transpose", turned, out.lathe_region());
-    static constexpr int side = sizeof(T) <= 16 ? 32 : sizeof(T) <= 256 ? 8 : 1;
-    const int rows = out.device().info().vector_bytes > 0 ? 1 : std::min(side, 8);
-    const Grid tiles{{divide_up(out.extent(0), side), divide_up(out.extent(1), side)}, {side, rows}};
-    run_over(out.device(), {"transpose"}, tiles, [&](auto& result, auto&... leaves) {
-        // The odd row length keeps a column's elements in different banks.
-        const SharedArray<T, 2> tile{side, side + 1};
-        const auto width = result.extent(0), height = result.extent(1);
-        const auto left = group_id(0) * side, top = group_id(1) * side;
-        for (auto y : range(local_id(1), side, rows))
-            if_(top + y < height && left + local_id(0) < width, [&] {
-                tile(y, local_id(0)) =
-                    evaluate(in, std::tie(leaves...), (top + y) * width + left + local_id(0));
-            });
-        barrier();
-        for (auto x : range(local_id(1), side, rows))
-            if_(left + x < width && top + local_id(0) < height,
-                [&] { result(left + x, top + local_id(0)) = tile(local_id(0), x); });
-    }, safe_from(in, out.lathe_region(), false), out);
+    assign("transpose", std::move(source), std::array{leaf_of_elements(out.transposed())});
 }
 
 } // namespace lathe

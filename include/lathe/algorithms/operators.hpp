@@ -5,6 +5,7 @@
 #pragma once
 
 #include <lathe/algorithms/expression.hpp>
+#include <lathe/algorithms/narrowing.hpp>
 #include <lathe/dsl/control.hpp>
 #include <lathe/dsl/vec_math.hpp>
 
@@ -22,6 +23,11 @@ void require_comparable_elements(Op op, const A& a, const B& b) {
             trace::require_comparable(op, scalar_of<ResultOf<A>>, number_of(b));
 }
 
+/// As in a kernel, `halves *= 0.5f` works in `float` and rounds, though the number is now a kernel value.
+template <Element T, ElementsOrValue B>
+inline constexpr bool rounds_to =
+    SixteenBitFloats<T> && (std::same_as<B, float> || std::same_as<B, GraphScalar<float>>);
+
 } // namespace detail
 
 // Forwarding keeps a product and its sum in one expression, where they may fuse.
@@ -30,7 +36,7 @@ void require_comparable_elements(Op op, const A& a, const B& b) {
 
 #define LATHE_OPERATOR(name, symbol, ...)                                                                    \
     namespace detail::each {                                                                                 \
-    struct name : Fixed {                                                                                    \
+    struct name : LibraryFunction {                                                                          \
         auto operator()(auto&& x, auto&& y) const { return LATHE_PASS(x) symbol LATHE_PASS(y); }             \
     };                                                                                                       \
     }                                                                                                        \
@@ -45,10 +51,13 @@ void require_comparable_elements(Op op, const A& a, const B& b) {
     template <WritableBuffer Out, ElementsOrValue B>                                                         \
     Out&& operator assigning(Out&& out, const B& b) {                                                        \
         const auto update = [](Var<detail::ElementOf<Out>> x, auto&& y) {                                    \
-            x assigning LATHE_PASS(y);                                                                       \
+            if constexpr (detail::rounds_to<detail::ElementOf<Out>, B>)                                      \
+                x = cast<detail::ComponentOf<detail::ElementOf<Out>>>(x symbol y);                           \
+            else                                                                                             \
+                x assigning LATHE_PASS(y);                                                                   \
             return x;                                                                                        \
         };                                                                                                   \
-        detail::assign(detail::fixed_map(update, out, b), out);                                              \
+        detail::assign(detail::own_map(update, out, b), out);                                                \
         return std::forward<Out>(out);                                                                       \
     }
 LATHE_ASSIGNING(Plus, +, +=)
@@ -72,7 +81,7 @@ LATHE_OPERATOR(GreaterEqual, >=, greater_equal)
 
 #define LATHE_SHORT_CIRCUIT(name, symbol)                                                                    \
     namespace detail::each {                                                                                 \
-    struct name : Fixed, TakesLambdas {                                                                      \
+    struct name : LibraryFunction, TakesLambdas {                                                            \
         Value<bool> operator()(const std::invocable auto& x, const std::invocable auto& y) const {           \
             return x() symbol y();                                                                           \
         }                                                                                                    \
@@ -89,7 +98,7 @@ LATHE_SHORT_CIRCUIT(Either, ||)
 
 #define LATHE_PREFIX(name, symbol)                                                                           \
     namespace detail::each {                                                                                 \
-    struct name : Fixed {                                                                                    \
+    struct name : LibraryFunction {                                                                          \
         auto operator()(auto&& x) const { return symbol LATHE_PASS(x); }                                     \
     };                                                                                                       \
     }                                                                                                        \
@@ -106,7 +115,7 @@ LATHE_PREFIX(Not, !)
 
 #define LATHE_CALLER(name)                                                                                   \
     namespace detail::each {                                                                                 \
-    struct Call_##name : Fixed {                                                                             \
+    struct Call_##name : LibraryFunction {                                                                   \
         auto operator()(const auto&... x) const { return name(x...); }                                       \
     };                                                                                                       \
     }
@@ -151,7 +160,7 @@ auto clamp(const A& a, const A& low, const A& high) {
 namespace detail::each {
 
 template <ScalarElement T>
-struct Cast : Fixed {
+struct Cast : LibraryFunction {
     auto operator()(const auto& x) const { return cast<T>(x); }
 };
 

@@ -12,12 +12,14 @@ struct Axis {
     int dimension;
 };
 
-namespace detail {
+/// In the place of an `Axis`: the result is a buffer of rank 0, and nothing waits.
+inline constexpr struct AllAxes {
+} all_axes;
 
-/// The elements as `outer` by `length` by `inner`, of which the middle is reduced.
-struct Folding {
-    Index outer, length, inner;
-};
+template <class A>
+concept Axes = std::same_as<A, Axis> || std::same_as<A, AllAxes>;
+
+namespace detail {
 
 /// What a pass ends with: the initial value goes into the last alone.
 template <Element T>
@@ -45,24 +47,33 @@ To converted(const From& value) {
         return cast<ComponentOf<To>>(value);
 }
 
+template <Element T>
+struct StoreAs : LibraryFunction {
+    Var<T> operator()(const auto& value) const { return stored_as<T>(value); }
+};
+
+/// The elements, as totals of type `T`.
+template <Element T, Elements E>
+Source totals_of(const char* algorithm, const E& elements) {
+    return source_of<T>(algorithm, lathe::map(StoreAs<T>{}, elements));
+}
+
 /// A group folds each piece of `depth` elements a work-item, where those of one result are consecutive.
-template <Element T, Elements E, std::copy_constructible Combine>
-void fold_in_groups(BufferView<T> out, const E& source, Folding shape, int size, int depth, Start<T> start,
-                    Combine combine) {
+template <Element T>
+void fold_in_groups(BufferView<T> out, const Source& source, Folding shape, int size, int depth,
+                    Start<T> start, const Combiner<T>& combine) {
     const Index piece = Index{size} * depth;
-    run_over(out.device(), {"reduce", is_fixed<Combine>},
-             Grid{{divide_up(shape.length, piece), shape.outer}, size},
-             [&](auto& results, auto& length, auto& has_first, auto& first, auto&... leaves) {
+    const auto body = [&](Reader<T> read, Span<T> results, Var<Index>& length, Var<bool>& has_first,
+                          Var<T>& first) {
         const auto t = local_id();
         const auto count = min(length - group_id(0) * piece, piece);
         const auto element = [&](Value<Index> i) {
-            return stored_as<T>(
-                evaluate(source, std::tie(leaves...), group_id(1) * length + group_id(0) * piece + i));
+            return read(group_id(1), group_id(0) * piece + i, 0, length, 1);
         };
         Var<T> total;
         if_(t < count, [&] { total = element(t); });
         const auto join = [&](const Var<T>& a, const Var<T>& b) {
-            return combined(combine, Laws::commutative_too, a, b);
+            return combine(Laws::commutative_too, a, b);
         };
         // Four rows at a time keep more loads in flight, and shorten the chain of roundings.
         const Value<Index> fours_end = size + max(count - size, 0) / (4 * size) * (4 * size);
@@ -84,83 +95,110 @@ void fold_in_groups(BufferView<T> out, const E& source, Folding shape, int size,
             if_(has_first, [&] { total = join(first, total); });
             results[group_id(1) * group_count(0) + group_id(0)] = total;
         });
-    }, source, out, shape.length, start.used, start.value);
+    };
+    run_over<T>({source, shape.axis}, {"reduce", &combine.formula(), {size, depth}},
+                Grid{{divide_up(shape.length, piece), shape.outer}, size}, body, out, shape.length,
+                start.used, start.value);
 }
 
 /// A work-item folds each piece of `depth` elements, where neighbouring results have neighbouring elements.
-template <Element T, Elements E, std::copy_constructible Combine>
-void fold_in_items(BufferView<T> out, const E& source, Folding shape, int depth, Start<T> start,
-                   Combine combine) {
-    run_over(out.device(), {"reduce_across", is_fixed<Combine>},
-             Range{shape.inner, divide_up(shape.length, depth), shape.outer},
-             [&](auto& results, auto& length, auto& has_first, auto& first, auto&... leaves) {
+template <Element T>
+void fold_in_items(BufferView<T> out, const Source& source, Folding shape, int depth, Start<T> start,
+                   const Combiner<T>& combine) {
+    const auto body = [&](Reader<T> read, Span<T> results, Var<Index>& length, Var<bool>& has_first,
+                          Var<T>& first) {
         const auto begin = global_id(1) * depth;
         const auto element = [&](Value<Index> i) {
-            return stored_as<T>(evaluate(source, std::tie(leaves...),
-                                         (global_id(2) * length + i) * global_size(0) + global_id(0)));
+            return read(global_id(2), i, global_id(0), length, global_size(0));
         };
         Var<T> total = element(begin);
         for (auto i : range(begin + 1, min(begin + depth, length)))
-            total = combined(combine, Laws::commutative_too, total, element(i));
-        if_(has_first, [&] { total = combined<T>(combine, Laws::commutative_too, first, total); });
+            total = combine(Laws::commutative_too, total, element(i));
+        if_(has_first, [&] { total = combine(Laws::commutative_too, first, total); });
         results[(global_id(2) * global_size(1) + global_id(1)) * global_size(0) + global_id(0)] = total;
-    }, source, out, shape.length, start.used, start.value);
+    };
+    run_over<T>({source, shape.axis}, {"reduce_across", &combine.formula(), {depth}},
+                Range{shape.inner, divide_up(shape.length, depth), shape.outer}, body, out, shape.length,
+                start.used, start.value);
 }
 
-template <Element T, Elements E, std::copy_constructible Combine>
-void fold(BufferView<T> out, const E& source, Folding shape, Start<T> start, Combine combine) {
+template <Element T>
+void fold(BufferView<T> out, const Source& source, Folding shape, Start<T> start,
+          const Combiner<T>& combine) {
     if (shape.length == 0) {
         if (!start.used && out.size() > 0) throw Error("there is no least or greatest of no elements");
-        return fill(out, start.value);
+        return assign(start.value, out);
     }
     const Device device = out.device();
     const int size = group_size_for(device, sizeof(T));
     const bool in_groups = shape.inner == 1 && (shape.length >= size || shape.outer == 1);
     // A user's totals that must stay in 16 bits are combined in pairs, so that none meets a far smaller one.
     const int usual_depth = !in_groups ? 64 : device.info().vector_bytes > 0 ? 513 : 33;
-    const int depth = SixteenBitFloats<T> && !is_fixed<Combine> ? 2 : usual_depth;
+    const int depth = SixteenBitFloats<T> && combine.formula().is_users() ? 2 : usual_depth;
     const Index pieces = divide_up(shape.length, in_groups ? Index{size} * depth : depth);
     const BufferView<T> to = pieces == 1 ? out : uninitialised<T>(device, shape.outer * pieces * shape.inner);
     if (in_groups)
         fold_in_groups(to, source, shape, size, depth, pieces == 1 ? start : Start<T>{}, combine);
     else
         fold_in_items(to, source, shape, depth, pieces == 1 ? start : Start<T>{}, combine);
-    if (pieces > 1) fold(out, read_only(to), {shape.outer, pieces, shape.inner}, start, combine);
+    if (pieces > 1)
+        fold(out, Source{leaf_of_elements(to)}, {shape.outer, pieces, shape.inner}, start, combine);
 }
 
+/// Into one element.
+template <Element T>
+void fold_all(BufferView<T> out, Source source, Start<T> start, const Combiner<T>& combine) {
+    const Folding shape = source.fold_all();
+    if (shape.outer == 1) return fold(out, source, shape, start, combine);
+    const BufferView<T> rows = uninitialised<T>(out.device(), shape.outer);
+    fold(rows, source, shape, {}, combine);
+    fold(out, Source{leaf_of_elements(rows)}, {1, shape.outer, 1}, start, combine);
+}
+
+/// With no axes, a value on the host, and otherwise a buffer. `algorithm` is what the user called.
 template <Element T, Elements E, std::copy_constructible Combine>
-T fold_all(const E& source, Start<T> start, Combine combine) {
-    const Region shape = shape_of_elements("a reduction", source);
-    return result_of<T>(region::device(shape), [&](BufferView<T> out) {
-        fold(out, as_operand(source), {1, shape.size(), 1}, start, combine);
+T reduced(const char* algorithm, const E& elements, Start<T> start, const Combine& combine) {
+    require_buffer<E>();
+    Source source = totals_of<T>(algorithm, elements);
+    return result_of<T>(algorithm, source.device(), [&](BufferView<T> out) {
+        fold_all(out, std::move(source), start, Combiner<T>{algorithm, combine});
     });
 }
 
-inline Folding folding_along(const Region& shape, Axis axis) {
-    Folding folding{1, region::extent(shape, axis.dimension), 1};
-    for (int d = 0; d < shape.rank; ++d)
-        if (d != axis.dimension)
-            (d < axis.dimension ? folding.outer : folding.inner) *= region::extent(shape, d);
-    return folding;
-}
-
-/// A buffer of the shape that is left.
-template <Element T, int Rank>
-auto buffer_without(const Region& shape, Axis axis) {
-    static_assert(Rank > 1, "lathe: a reduction along an axis needs a rank of 2 or more; leave the Axis out");
-    return [&]<int... D>(std::integer_sequence<int, D...>) {
-        return NewBuffer<T, Rank - 1>{region::device(shape),
-                                      {region::extent(shape, D < axis.dimension ? D : D + 1)...}};
-    }(std::make_integer_sequence<int, Rank - 1>{});
+template <Element T, Elements E, std::copy_constructible Combine>
+NewBuffer<T, 0> reduced(const char* algorithm, const E& elements, Start<T> start, const Combine& combine,
+                        AllAxes) {
+    require_buffer<E>();
+    Source source = totals_of<T>(algorithm, elements);
+    NewBuffer<T, 0> out{allocate_with({0}, source.device(), ElementTraits<T>::info)};
+    fold_all(out.reshape(1), std::move(source), start, Combiner<T>{algorithm, combine});
+    return out;
 }
 
 template <Element T, Elements E, std::copy_constructible Combine>
-auto fold_along(const E& source, Axis axis, Start<T> start, Combine combine) {
-    const Region shape = shape_of_elements("a reduction", source);
-    const Folding folding = folding_along(shape, axis);
-    auto out = buffer_without<T, rank_of<E>>(shape, axis);
-    fold(flat(out), as_operand(source), folding, start, combine);
+auto reduced(const char* algorithm, const E& elements, Start<T> start, const Combine& combine, Axis axis) {
+    static_assert(rank_of<E> > 0, "lathe: this has no axis to reduce along; leave the Axis out");
+    Source source = totals_of<T>(algorithm, elements);
+    NewBuffer<T, rank_of<E> - 1> out{
+        allocate_without(source.shape(), axis.dimension, ElementTraits<T>::info)};
+    const Folding shape = source.fold_along(axis.dimension);
+    fold(out.reshape(out.size()), source, shape, start, Combiner<T>{algorithm, combine});
     return out;
+}
+
+/// The same, for totals that are then converted to the type of `first`.
+template <Elements E, Element T, std::copy_constructible Combine, Axes... Along>
+auto reduced_from(const char* algorithm, const E& elements, const T& first, const Combine& combine,
+                  Along... axes) {
+    using Total = TotalOf<T, Combine>;
+    require_room<T, ResultOf<E>>();
+    auto totals = reduced<Total>(algorithm, elements, {true, converted<Total>(first)}, combine, axes...);
+    if constexpr (std::same_as<Total, T>)
+        return totals;
+    else if constexpr (sizeof...(Along) == 0)
+        return converted<T>(totals);
+    else
+        return NewBuffer<T, decltype(totals)::rank>{cast<ComponentOf<T>>(totals)};
 }
 
 /// A type that a long sum of `T` neither overflows nor stalls in.
@@ -170,10 +208,6 @@ using SumOf =
                                         std::conditional_t<std::is_signed_v<C> || std::same_as<C, bool>,
                                                            std::int64_t, std::uint64_t>,
                                         std::conditional_t<SixteenBitFloats<C>, float, C>>>;
-
-struct Add : Fixed {
-    auto operator()(const std::destructible auto& a, const std::destructible auto& b) const { return a + b; }
-};
 
 template <ScalarElement T>
 struct Indexed {
@@ -191,27 +225,35 @@ constexpr auto lathe_describe(std::type_identity<Indexed<T>>*) {
         "Indexed", {offsetof(Indexed<T>, value), offsetof(Indexed<T>, index)}, {"value", "index"}};
 }
 
-/// Each element with its place along the middle of `folding`, or with `Whole` among them all.
-template <bool Whole, Elements E>
-auto with_indices(const E& source, Folding folding) {
-    return detail::fixed_map(
-        [](const auto& x, const auto& i, [[maybe_unused]] const auto& length,
-           [[maybe_unused]] const auto& inner) {
-        Var<Indexed<ResultOf<E>>> pair;
+struct WithIndex : LibraryFunction {
+    template <KernelScalar A>
+    auto operator()(const A& x, const Value<Index>& i) const {
+        Var<Indexed<TypeOf<A>>> pair;
         pair.value = x;
-        if constexpr (Whole)
-            pair.index = i;
-        else
-            pair.index = i / inner % length;
+        pair.index = i;
         return pair;
-    },
-        source, element_index, folding.length, folding.inner);
+    }
+};
+
+inline ElementIndex index_along(AllAxes = {}) { return {}; }
+inline AxisIndex index_along(Axis axis) { return {axis.dimension}; }
+
+/// The index of the element that `extreme` chooses.
+template <Elements E, std::copy_constructible Extreme, Axes... Along>
+auto place_of(const char* algorithm, const E& elements, Extreme extreme, Along... axes) {
+    const auto pairs = lathe::map(WithIndex{}, elements, index_along(axes...));
+    const auto best = reduced<Indexed<ResultOf<E>>>(algorithm, pairs, {}, extreme, axes...);
+    if constexpr (sizeof...(Along) == 0)
+        return best.index;
+    else
+        return NewBuffer<Index, decltype(best)::rank>{
+            own_map([](const auto& pair) { return pair.index; }, best)};
 }
 
 enum class NaNs : std::uint8_t { win, lose };
 
 template <bool Least, NaNs Rule>
-struct Extreme : Fixed {
+struct Extreme : LibraryFunction {
     template <ScalarElement T>
     Value<T> operator()(const Var<T>& a, const Var<T>& b) const {
         if constexpr (FloatingElement<T> && Rule == NaNs::win)
@@ -236,7 +278,7 @@ struct Extreme : Fixed {
     }
 };
 
-struct ZeroForNaN : Fixed {
+struct ZeroForNaN : LibraryFunction {
     template <KernelScalar A>
     auto operator()(const A& a) const {
         const Value x = a;
@@ -250,67 +292,41 @@ struct ZeroForNaN : Fixed {
 /// commutative. It takes two `Var<T>`, or two `Var<float>` if it is generic and `T` is a 16-bit float.
 template <Elements E, Element T, std::copy_constructible Combine>
 T reduce(const E& elements, const T& first, Combine combine) {
-    using namespace detail;
-    using Total = TotalOf<T, Combine>;
-    require_room<T, ResultOf<E>>();
-    return converted<T>(fold_all<Total>(elements, {true, converted<Total>(first)}, combine));
+    return detail::reduced_from("reduce", elements, first, combine);
 }
 
-/// Each reduction along an axis gives a new buffer, of one rank less.
-template <Elements E, Element T, std::copy_constructible Combine>
-auto reduce(const E& elements, Axis axis, const T& first, Combine combine) {
-    using namespace detail;
-    using Total = TotalOf<T, Combine>;
-    require_room<T, ResultOf<E>>();
-    auto totals = fold_along<Total>(elements, axis, {true, converted<Total>(first)}, combine);
-    if constexpr (std::same_as<Total, T>)
-        return totals;
-    else
-        return NewBuffer<T, rank_of<E> - 1>{cast<ComponentOf<T>>(totals)};
+/// Each reduction along an axis gives a new buffer, of one rank less, and one of `all_axes` a buffer of rank
+/// 0.
+template <Elements E, Axes Along, Element T, std::copy_constructible Combine>
+auto reduce(const E& elements, Along axes, const T& first, Combine combine) {
+    return detail::reduced_from("reduce", elements, first, combine, axes);
 }
 
 /// Integers and `bool` are summed in 64 bits, and `Half` and `BFloat16` in `float`.
-template <Elements E>
-auto sum(const E& elements) {
-    return reduce(elements, detail::SumOf<detail::ResultOf<E>>{}, detail::Add{});
-}
-template <Elements E>
-auto sum(const E& elements, Axis axis) {
-    return reduce(elements, axis, detail::SumOf<detail::ResultOf<E>>{}, detail::Add{});
+template <Elements E, Axes... Along>
+auto sum(const E& elements, Along... axes) {
+    return detail::reduced_from("sum", elements, detail::SumOf<detail::ResultOf<E>>{}, detail::Add{},
+                                axes...);
 }
 
 /// `sum`, which takes each NaN for zero.
-template <Elements E, std::same_as<Axis>... Along>
-auto nansum(const E& elements, Along... axis) {
-    return sum(lathe::map(detail::ZeroForNaN{}, elements), axis...);
+template <Elements E, Axes... Along>
+auto nansum(const E& elements, Along... axes) {
+    return detail::reduced_from("nansum", lathe::map(detail::ZeroForNaN{}, elements),
+                                detail::SumOf<detail::ResultOf<E>>{}, detail::Add{}, axes...);
 }
 
 // As in NumPy, min and max give a NaN if there is one, and argmin and argmax the place of the first. Their
 // nan forms pass over NaNs. Of equal elements each gives the first, and no elements is an `Error`.
 #define LATHE_EXTREME(name, place, ...)                                                                      \
-    template <Elements E>                                                                                    \
-    auto name(const E& elements) {                                                                           \
-        return detail::fold_all<detail::ResultOf<E>>(elements, {}, detail::Extreme<__VA_ARGS__>{});          \
+    template <Elements E, Axes... Along>                                                                     \
+    auto name(const E& elements, Along... axes) {                                                            \
+        return detail::reduced<detail::ResultOf<E>>(#name, elements, {}, detail::Extreme<__VA_ARGS__>{},     \
+                                                    axes...);                                                \
     }                                                                                                        \
-    template <Elements E>                                                                                    \
-    auto name(const E& elements, Axis axis) {                                                                \
-        return detail::fold_along<detail::ResultOf<E>>(elements, axis, {}, detail::Extreme<__VA_ARGS__>{});  \
-    }                                                                                                        \
-    template <Elements E>                                                                                    \
-    Index place(const E& elements) {                                                                         \
-        using namespace detail;                                                                              \
-        return fold_all<Indexed<ResultOf<E>>>(with_indices<true>(elements, {}), {}, Extreme<__VA_ARGS__>{})  \
-            .index;                                                                                          \
-    }                                                                                                        \
-    template <Elements E>                                                                                    \
-    auto place(const E& elements, Axis axis) {                                                               \
-        using namespace detail;                                                                              \
-        const Region shape = shape_of_elements("a reduction", elements);                                     \
-        const auto pairs = fold_along<Indexed<ResultOf<E>>>(                                                 \
-            with_indices<false>(elements, folding_along(shape, axis)), axis, {}, Extreme<__VA_ARGS__>{});    \
-        auto indices = buffer_without<Index, rank_of<E>>(shape, axis);                                       \
-        indices = detail::fixed_map([](const auto& pair) { return pair.index; }, pairs);                     \
-        return indices;                                                                                      \
+    template <Elements E, Axes... Along>                                                                     \
+    auto place(const E& elements, Along... axes) {                                                           \
+        return detail::place_of(#place, elements, detail::Extreme<__VA_ARGS__>{}, axes...);                  \
     }
 LATHE_EXTREME(min, argmin, true, detail::NaNs::win)
 LATHE_EXTREME(max, argmax, false, detail::NaNs::win)

@@ -1,90 +1,88 @@
 // Launches a generic lambda, whose parameters follow from its arguments, and traces it only once.
 #pragma once
 
+#include <lathe/algorithms/source.hpp>
 #include <lathe/dsl/numbers.hpp>
 #include <lathe/kernel.hpp>
-#include <lathe/runtime/buffer.hpp>
-
-#include <tuple>
 
 namespace lathe {
 
 namespace detail {
 
-/// A number that no other call gives.
-LATHE_API std::uint64_t new_recipe_number();
-/// The device's own copy of a kernel, which lives as long as the device does. Null if it has none, unless
-/// one is `offered`.
-LATHE_API const AnyKernel* kept_kernel(const Device& device, std::uint64_t recipe, Index variant,
-                                       const AnyKernel* offered);
-
-/// The base of the library's own functions, which trace the same each time. A user's may not: even with no
-/// captures, it can read a global.
-struct Fixed {};
-template <std::destructible F>
-inline constexpr bool is_fixed = std::derived_from<F, Fixed>;
-
+/// With the type of its body, this decides what a kernel's trace is.
 struct Recipe {
     const char* name;
-    /// Whether the body traces the same each time for the same `variant`.
-    bool repeatable = true;
-    Index variant = 0;
+    const Formula* formula = nullptr; ///< One that the body calls.
+    std::array<Index, 2> policy =
+        {}; ///< Whatever else the body reads, that one device could have two values of.
     Options options = {};
-    std::array<const char*, 2> first_names = {}; ///< Of its parameters, for errors.
 };
 
-/// The kernel's name, and a name for each parameter.
-LATHE_API std::string declaration_of(const Recipe& recipe, std::size_t parameters);
+/// A source that a kernel goes through, with the middle axis of its `Folding`.
+struct Reading {
+    const Source& source;
+    int axis = -1;
+    const Walk* walk = nullptr; ///< While the kernel is traced.
+};
+
+/// Launches the device's own kernel of that number and recipe, which `body` traces if there is none yet.
+LATHE_API void run_kept(const Range& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
+                        std::span<const Argument> arguments, Reading* reading, Body body);
+LATHE_API void run_kept(const Grid& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
+                        std::span<const Argument> arguments, Reading* reading, Body body);
 
 template <class A>
-struct ParameterFor : std::type_identity<Var<Plain<A>>> {};
+struct ParameterFor : std::type_identity<Var<HostType<A>>> {};
 template <AnyBuffer A>
-struct ParameterFor<A> : std::type_identity<Span<typename Plain<A>::Type, Plain<A>::rank>> {};
+struct ParameterFor<A> : std::type_identity<Span<typename A::Type, A::rank>> {};
 
-template <Shape S, std::destructible F, class... A>
-void run(const Device& device, const Recipe& recipe, const S& shape, const F& body, A&&... arguments) {
-    static const std::uint64_t number = new_recipe_number();
-    const AnyKernel* kept =
-        recipe.repeatable ? kept_kernel(device, number, recipe.variant, nullptr) : nullptr;
-    if (kept) return device.launch(*kept, shape, arguments...);
-    const Kernel<void(typename ParameterFor<A>::type...)> traced{
-        declaration_of(recipe, sizeof...(A)), recipe.options,
-        [&](typename ParameterFor<A>::type&... parameters) { body(parameters...); }};
-    const AnyKernel& kernel =
-        recipe.repeatable ? *kept_kernel(device, number, recipe.variant, &traced) : traced;
-    device.launch(kernel, shape, arguments...);
+/// A view is written unless its elements are const.
+template <class A>
+Argument kept_argument(const A& given) {
+    Argument erased = argument(given);
+    if constexpr (AnyBuffer<A>) erased.writable = !std::is_const_v<typename A::Type>;
+    return erased;
 }
+
+template <Shape S, class F, class... A>
+void run(const Device& device, const Recipe& recipe, const S& shape, const F& body, const A&... arguments) {
+    auto call = [&] { call_with_parameters<void, typename ParameterFor<A>::type...>(body); };
+    run_kept(shape, device, number_for<F, A...>(), recipe, std::array{kept_argument(arguments)...}, nullptr,
+             call);
+}
+
+/// The same, for a body that takes a `Reader<T>` first.
+template <Element T, Shape S, class F, class... A>
+void run_over(Reading reading, const Recipe& recipe, const S& shape, const F& body, const A&... arguments) {
+    auto with_reader = [&](typename ParameterFor<A>::type&... parameters) {
+        body(Reader<T>{*reading.walk}, parameters...);
+    };
+    auto call = [&] { call_with_parameters<void, typename ParameterFor<A>::type...>(with_reader); };
+    run_kept(shape, reading.source.device(), number_for<F, A...>(), recipe,
+             std::array{kept_argument(arguments)...}, &reading, call);
+}
+
+// These give uninitialised elements.
 
 template <Element T>
 BufferView<T> uninitialised(const Device& device, Size count) {
     return BufferView<T>{region::allocate(device, ElementTraits<T>::info, {&count, 1})};
 }
-
-/// One uninitialised element for the default stream's kernels to store in. Where a device can, they store
-/// straight to the host's memory, so it takes no atomics.
-LATHE_API Region allocate_result(const Device& device, const TypeInfo& type);
+LATHE_API Region allocate_with(const Layout<Index>& shape, const Device& device, const TypeInfo& type);
+/// With the device and the extents of `shape`, but for one axis.
+LATHE_API Region allocate_without(const Region& shape, int axis, const TypeInfo& type);
+/// One element for kernels to store in, and for the host to wait for. Where a device can, they store straight
+/// to the host's memory, so it takes no atomics. `call` is what the user called.
+LATHE_API Region allocate_result(const Device& device, const TypeInfo& type, const char* call);
 
 /// The element that `compute` stores in the view that it is given.
 template <Element T, std::invocable<BufferView<T>> Compute>
-T result_of(const Device& device, Compute compute) {
-    const BufferView<T> out{allocate_result(device, ElementTraits<T>::info)};
+T result_of(const char* call, const Device& device, Compute compute) {
+    const BufferView<T> out{allocate_result(device, ElementTraits<T>::info, call)};
     compute(out);
     T result{};
     out.copy_to(std::span{&result, 1});
     return result;
-}
-
-template <Element T, int Rank>
-BufferView<T, Rank> uninitialised_like(const Region& shape) {
-    Region made = uninitialised<T>(region::device(shape), shape.size()).lathe_region();
-    made.rank = Rank;
-    made.extents = shape.extents;
-    return BufferView<T, Rank>{made};
-}
-
-template <AnyBuffer A>
-auto flat(A&& buffer) {
-    return buffer.reshape(buffer.size());
 }
 
 template <MaybeConstElement T, int Rank>
@@ -92,22 +90,40 @@ BufferView<const std::remove_const_t<T>, Rank> read_only(const BufferView<T, Ran
     return buffer;
 }
 
-enum class Overlap : std::uint8_t { none, exact, partial };
-/// Exact means element for element. Buffers on two devices are a `LaunchError`.
-LATHE_API Overlap overlap(const Region& a, const Region& b);
+template <Element T, int Rank>
+BufferView<T, Rank> view_of(BufferView<T, Rank>& buffer) {
+    return buffer;
+}
+
+/// For a view that `is_one_row`.
+template <MaybeConstElement T, int Rank>
+BufferView<T> flat(BufferView<T, Rank> view) {
+    return view.reshape(view.size());
+}
+
+/// Whether it has one stride from element to element, in row-major order.
+LATHE_API bool is_one_row(const Region& region);
+
+enum class Contents : std::uint8_t { replaced, read };
+
+/// Calls `work` with the view as one row. If it is not one, `work` gets a copy, which then goes back.
+template <Element T, int Rank, std::invocable<BufferView<T>> Work>
+void as_one_row(BufferView<T, Rank> view, Contents contents, Work work) {
+    if (is_one_row(view.lathe_region())) return work(flat(view));
+    BufferView<T, Rank> dense{allocate_with(view.lathe_region(), view.device(), ElementTraits<T>::info)};
+    if (contents == Contents::read) dense.copy_from(view);
+    work(flat(dense));
+    view.copy_from(dense);
+}
+
+/// Throws a `LaunchError` unless they are.
+LATHE_API void require_same_device(const Region& a, const Region& b);
+/// Whether an element of each is in the same memory. They must be on one device.
+LATHE_API bool overlap(const Region& a, const Region& b);
+/// The input, or a copy of it if it overlaps the output.
+LATHE_API Region apart_from(const Region& in, const Region& out);
 /// Throws an `Error` that names both shapes unless they are equal.
 LATHE_API void require_same_shape(const char* operation, const Region& a, const Region& b);
-
-/// The input, or a copy of it if writing `out` would change what is still to be read.
-template <MaybeConstElement T, int Rank>
-BufferView<const std::remove_const_t<T>, Rank> apart_from(const BufferView<T, Rank>& in, const Region& out,
-                                                          bool in_place_is_safe) {
-    const Overlap found = overlap(in.lathe_region(), out);
-    if (found == Overlap::none || (found == Overlap::exact && in_place_is_safe)) return in;
-    const Region copy = uninitialised_like<std::remove_const_t<T>, Rank>(in.lathe_region()).lathe_region();
-    region::copy(copy, in.lathe_region());
-    return BufferView<const std::remove_const_t<T>, Rank>{copy};
-}
 
 constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
 

@@ -17,10 +17,11 @@ bool scans_in_registers(const Device& device) {
 }
 
 /// The running total of a group that goes through its segment tile by tile. It needs no identity.
-template <Element T, std::copy_constructible Combine>
+template <Element T>
 class TileScan {
 public:
-    TileScan(int size, bool in_registers, Combine combine, const Var<bool>& has_first, const Var<T>& first)
+    TileScan(int size, bool in_registers, const Combiner<T>& combine, const Var<bool>& has_first,
+             const Var<T>& first)
         : size_{size}, combine_{combine}, has_first_{has_first}, first_{first}, has_total_{has_first},
           total_{first} {
         if (!in_registers) rows_.emplace(2, size);
@@ -33,7 +34,10 @@ public:
         Var<T> own = run.back();
         int row = 0;
         const auto share = [&] {
-            if (rows_) (*rows_)(row ^= 1, t) = own, barrier();
+            if (!rows_) return;
+            row ^= 1;
+            (*rows_)(row, t) = own;
+            barrier();
         };
         const auto own_of = [&](Value<Index> item) -> Var<T> {
             return rows_ ? Var<T>(rows_->unchecked()(row, item & (size_ - 1))) : Var<T>(shuffle(own, item));
@@ -67,12 +71,10 @@ public:
     [[nodiscard]] const Var<T>& total() const { return total_; }
 
 private:
-    Var<T> join(const Var<T>& a, const Var<T>& b) const {
-        return combined(combine_, Laws::associative, a, b);
-    }
+    Var<T> join(const Var<T>& a, const Var<T>& b) const { return combine_(Laws::associative, a, b); }
 
     int size_;
-    Combine combine_;
+    const Combiner<T>& combine_;
     std::optional<SharedArray<T, 2>> rows_;
     Var<bool> has_first_;
     Var<T> first_;
@@ -85,20 +87,19 @@ private:
 /// Stores the totals up to and including each element, or those before it.
 template <bool Inclusive>
 struct StoreTotals {
-    template <Element T>
-    void operator()(Value<Index> i, const Var<T>& before, const Var<T>& through,
-                    const auto& parameters) const {
-        auto& out = std::get<0>(parameters).unchecked()[i];
-        out = stored_as<typename Plain<decltype(out)>::Type>(Inclusive ? through : before);
+    template <Element T, Element Out>
+    void operator()(Value<Index> i, const Var<T>& before, const Var<T>& through, Reader<T>,
+                    const Span<Out>& out) const {
+        out.unchecked()[i] = stored_as<Out>(Inclusive ? through : before);
     }
 };
 
-/// Calls `emit(i, before, through, parameters)` for each element. Its parameters are those of `outputs`, and
-/// then the leaves of `source`.
-template <Element T, Elements E, std::copy_constructible Combine, std::copy_constructible Emit, class... Out>
-void scan(const Device& device, const E& source, Index count, Start<T> start, Combine combine,
-          const Emit& emit, Out... outputs) {
+/// Calls `emit(i, before, through, reader, outputs...)` for each element.
+template <Element T, std::copy_constructible Emit, class... Out>
+void scan(const Source& source, Start<T> start, const Combiner<T>& combine, Emit emit, Out... outputs) {
+    const Index count = source.size();
     if (count == 0) return;
+    const Device device = source.device();
     const int size = group_size_for(device, 2 * sizeof(T));
     const bool in_registers = scans_in_registers<T>(device);
     // The consecutive elements that a work-item takes from each tile.
@@ -111,8 +112,8 @@ void scan(const Device& device, const E& source, Index count, Start<T> start, Co
     const Index segments = divide_up(count, segment);
 
     // Past the end, a run repeats the last element, which changes no total that is used.
-    const auto go_through = [&](TileScan<T, Combine>& running, Value<Index> n, Value<Index> length,
-                                const auto& parameters, const auto& use) {
+    const auto go_through = [&](TileScan<T>& running, Value<Index> n, Value<Index> length, Reader<T> read,
+                                const auto& use) {
         for (auto first : range(group_id() * length, min((group_id() + 1) * length, n), tile)) {
             const Value<Index> own = first + local_id() * each_takes;
             std::vector<Var<T>> run(static_cast<std::size_t>(each_takes));
@@ -123,54 +124,70 @@ void scan(const Device& device, const E& source, Index count, Start<T> start, Co
                     for (int k = 0; k < each_takes; ++k) partial(k, Value<Index>{own + k});
                 });
             };
-            const auto load = [&](int k, Value<Index> i) {
-                run[static_cast<std::size_t>(k)] =
-                    stored_as<T>(evaluate<std::tuple_size_v<Plain<decltype(parameters)>> - leaf_count<E>>(
-                        source, parameters, i));
-            };
+            const auto load = [&](int k, Value<Index> i) { run[static_cast<std::size_t>(k)] = read(i); };
             each(load, [&](int k, Value<Index> i) { load(k, min(i, n - 1)); });
             use(each, running.advance(run), run);
         }
     };
 
-    BufferView<T> totals = uninitialised<T>(device, segments - 1);
+    const auto total_segments = [&](Reader<T> read, Span<T> sums, Var<Index>& n, Var<Index>& length) {
+        TileScan<T> running{size, in_registers, combine, false, Var<T>{}};
+        go_through(running, n, length, read, [](const auto&...) {});
+        if_(local_id() == 0, [&] { sums[group_id()] = running.total(); });
+    };
+    const BufferView<T> totals = uninitialised<T>(device, segments - 1);
     if (segments > 1) {
         // A reduction is faster, but takes the elements in any order.
-        if constexpr (std::same_as<Combine, Add>)
+        if (combine.is_addition())
             fold(totals, source, {segments - 1, segment, 1}, {}, combine);
         else
-            run_over(device, {"scan_totals", is_fixed<Combine>}, Grid{segments - 1, size},
-                     [&](auto& sums, auto& n, auto& length, auto&... leaves) {
-                TileScan<T, Combine> running{size, in_registers, combine, false, Var<T>{}};
-                go_through(running, n, length, std::tie(leaves...), [](const auto&...) {});
-                if_(local_id() == 0, [&] { sums[group_id()] = running.total(); });
-            }, source, totals, count, segment);
-        scan(device, read_only(totals), segments - 1, start, combine, StoreTotals<true>{}, totals);
+            run_over<T>({source}, {"scan_totals", &combine.formula()}, Grid{segments - 1, size},
+                        total_segments, totals, count, segment);
+        scan(Source{leaf_of_elements(totals)}, start, combine, StoreTotals<true>{}, totals);
     }
-    run_over(device, {"scan", is_fixed<Combine>}, Grid{segments, size},
-             [&](auto& sums, auto& n, auto& length, auto& has_first, auto& first, auto&... rest) {
-        if_(group_id() > 0, [&] { first = sums[group_id() - 1], has_first = true; });
-        TileScan<T, Combine> running{size, in_registers, combine, has_first, first};
-        const auto parameters = std::tie(rest...);
-        go_through(running, n, length, parameters,
+    const auto scan_segments = [&](Reader<T> read, Span<const T> sums, Var<Index>& n, Var<Index>& length,
+                                   Var<bool>& has_first, Var<T>& first, auto&... results) {
+        if_(group_id() > 0, [&] {
+            first = sums[group_id() - 1];
+            has_first = true;
+        });
+        TileScan<T> running{size, in_registers, combine, has_first, first};
+        go_through(running, n, length, read,
                    [&](const auto& each, const Var<T>& before, const std::vector<Var<T>>& run) {
             const auto store = [&](int k, Value<Index> i) {
                 const auto at = static_cast<std::size_t>(k);
-                emit(i, k == 0 ? before : run[at - 1], run[at], parameters);
+                emit(i, k == 0 ? before : run[at - 1], run[at], read, results...);
             };
             each(store, [&](int k, Value<Index> i) { if_(i < n, [&] { store(k, i); }); });
         });
-    }, source, read_only(totals), count, segment, start.used, start.value, outputs...);
+    };
+    run_over<T>({source}, {"scan", &combine.formula()}, Grid{segments, size}, scan_segments,
+                read_only(totals), count, segment, start.used, start.value, outputs...);
 }
 
-template <bool Inclusive, Elements E, WritableBuffer Out, std::copy_constructible Combine>
-void scan_into(const E& in, Out& out, Start<ElementOf<Out>> start, Combine combine) {
-    using Total = TotalOf<ElementOf<Out>, Combine>;
-    require_room<ElementOf<Out>, ResultOf<E>>();
-    const Index count = common_shape("a scan", in, out.lathe_region()).size();
-    scan<Total>(out.device(), safe_from(in, out.lathe_region(), true), count,
-                {start.used, converted<Total>(start.value)}, combine, StoreTotals<Inclusive>{}, flat(out));
+template <bool Inclusive, Elements E, Element T, int Rank, std::copy_constructible Combine>
+void scan_into(const E& in, BufferView<T, Rank> out, Start<T> start, const Combine& combine) {
+    using Total = TotalOf<T, Combine>;
+    require_room<T, ResultOf<E>>();
+    Source source = totals_of<Total>("a scan", in);
+    source.broadcast_to(out.lathe_region());
+    source.keep_apart_from(out.lathe_region(), true);
+    const Combiner<Total> combiner{"a scan", combine};
+    as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
+        scan<Total>(source, {start.used, converted<Total>(start.value)}, combiner, StoreTotals<Inclusive>{},
+                    row);
+    });
 }
+
+/// For a source whose results are a count of 0 or 1, and the element.
+struct StoreKept {
+    template <Element T>
+    void operator()(Value<Index> i, const Var<Index>& before, const Var<Index>& through, Reader<Index> read,
+                    const Span<T>& out, const Span<Index>& kept, const Var<Index>& last) const {
+        if_(through > before && before < out.size(), [&] { out[before] = read.result<T, 1>(i); });
+        if_(i == last, [&] { kept[0] = through; });
+    }
+};
 
 } // namespace detail
 
@@ -178,14 +195,14 @@ void scan_into(const E& in, Out& out, Start<ElementOf<Out>> start, Combine combi
 /// associative, and need not be commutative.
 template <Elements E, WritableBuffer Out, std::copy_constructible Combine = detail::Add>
 void inclusive_scan(const E& in, Out&& out, Combine combine = {}) {
-    detail::scan_into<true>(in, out, {}, combine);
+    detail::scan_into<true>(in, detail::view_of(out), {}, combine);
 }
 
 /// Element n of `out` becomes `first`, combined with the elements of `in` before n.
 template <Elements E, WritableBuffer Out, std::copy_constructible Combine = detail::Add>
 void exclusive_scan(const E& in, Out&& out, const detail::Given<detail::ElementOf<Out>>& first = {},
                     Combine combine = {}) {
-    detail::scan_into<false>(in, out, {true, first}, combine);
+    detail::scan_into<false>(in, detail::view_of(out), {true, first}, combine);
 }
 
 /// Copies the elements for which `keep` holds to the start of `out`, in order, and gives their number. `keep`
@@ -198,23 +215,20 @@ std::size_t copy_if(const E& in, Out&& out, const Keep& keep) {
     if constexpr (!Elements<Keep>) {
         return copy_if(in, out, map(keep, in));
     } else {
-        // The elements are an operand too, so that their leaves come first among the kernel's.
-        const auto flags =
-            fixed_map([](const auto&, const auto& kept) { return cast<bool>(kept); }, in, keep);
-        const Index count = shape_of_elements("copy_if", flags).size();
-        const auto emit = [&](Value<Index> i, const Var<Index>& before, const Var<Index>& through,
-                              const auto& parameters) {
-            const auto& results = std::get<0>(parameters);
-            if_(through > before && before < results.size(),
-                [&] { results[before] = evaluate<3>(in, parameters, i); });
-            if_(i == std::get<2>(parameters), [&] { std::get<1>(parameters)[0] = through; });
+        using T = ElementOf<Out>;
+        const auto with_flag = [](const auto& element, const auto& kept) {
+            return std::make_pair(cast<bool>(kept), element);
         };
+        const auto pairs = own_map(with_flag, in, keep);
+        require_buffer<Plain<decltype(pairs)>>();
+        Source source = source_of<Index, T>("copy_if", pairs);
         const auto compact = [&](BufferView<Index> kept) {
-            if (count == 0) fill(kept, 0);
-            scan<Index>(out.device(), safe_from(flags, out.lathe_region(), false), count, {true, 0}, Add{},
-                        emit, flat(out), flat(kept), count - 1);
+            source.keep_apart_from(out.lathe_region(), false);
+            if (source.size() == 0) fill(kept, 0);
+            scan<Index>(source, {true, 0}, {"copy_if", Add{}}, StoreKept{}, BufferView<T>{out}, kept,
+                        source.size() - 1);
         };
-        const auto found = static_cast<std::size_t>(result_of<Index>(out.device(), compact));
+        const auto found = static_cast<std::size_t>(result_of<Index>("copy_if", out.device(), compact));
         if (found > out.size())
             throw Error("copy_if keeps " + std::to_string(found) + " elements, but its output holds " +
                         std::to_string(out.size()));

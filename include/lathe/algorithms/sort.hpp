@@ -125,10 +125,12 @@ void radix_sort(SortOrder order, BufferView<K> keys, BufferView<V>... values) {
     [&](const BufferView<K>& spare, const BufferView<V>&... spare_values) {
         while (pass.shift < int{8 * sizeof(K)}) {
             move(keys, spare, read_only(values)..., spare_values...);
-            if (sizeof(K) > 1)
+            if (sizeof(K) > 1) {
                 move(spare, keys, read_only(spare_values)..., values...);
-            else
-                keys.copy_from(spare), (values.copy_from(spare_values), ...);
+            } else {
+                keys.copy_from(spare);
+                (values.copy_from(spare_values), ...);
+            }
         }
     }(uninitialised<K>(device, count), uninitialised<V>(device, count)...);
 }
@@ -139,7 +141,8 @@ void radix_sort(SortOrder order, BufferView<K> keys, BufferView<V>... values) {
 template <WritableBuffer Keys>
     requires ScalarElement<detail::ElementOf<Keys>>
 void sort(Keys&& keys, SortOrder order = SortOrder::ascending) {
-    detail::radix_sort(order, detail::flat(keys));
+    using namespace detail;
+    as_one_row(view_of(keys), Contents::read, [&](auto row) { radix_sort(order, row); });
 }
 
 /// Sorts the keys, and moves each value, of any type, with its key.
@@ -147,9 +150,13 @@ template <WritableBuffer Keys, WritableBuffer Values>
     requires ScalarElement<detail::ElementOf<Keys>>
 void sort(Keys&& keys, Values&& values, SortOrder order = SortOrder::ascending) {
     detail::require_same_shape("sort", keys.lathe_region(), values.lathe_region());
-    if (detail::overlap(keys.lathe_region(), values.lathe_region()) != detail::Overlap::none)
+    if (detail::overlap(keys.lathe_region(), values.lathe_region()))
         throw Error("the keys and the values of a sort overlap");
-    detail::radix_sort(order, detail::flat(keys), detail::flat(values));
+    using namespace detail;
+    as_one_row(view_of(keys), Contents::read, [&](auto key_row) {
+        as_one_row(view_of(values), Contents::read,
+                   [&](auto value_row) { radix_sort(order, key_row, value_row); });
+    });
 }
 
 } // namespace lathe

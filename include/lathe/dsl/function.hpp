@@ -63,7 +63,8 @@ public:
 
     R operator()(P... arguments) const {
         const Result result;
-        detail::trace::call(traced_, {detail::argument_view(arguments)..., detail::argument_view(result)});
+        detail::trace::call(traced_,
+                            std::array{detail::argument_view(arguments)..., detail::argument_view(result)});
         if constexpr (!std::is_void_v<R>) return result;
     }
 

@@ -5,6 +5,7 @@
 #include <lathe/options.hpp>
 #include <lathe/parameter.hpp>
 
+#include <array>
 #include <initializer_list>
 #include <memory>
 #include <source_location>
@@ -143,8 +144,7 @@ LATHE_API std::shared_ptr<const TracedKernel> kernel(std::string_view declaratio
 LATHE_API std::shared_ptr<const TracedFunction>
 function(std::string_view declaration, std::span<const ParameterInfo> parameters, Body body, Where where);
 /// Each argument is a view; that of a `value` parameter has one element.
-LATHE_API void call(const std::shared_ptr<const TracedFunction>& function,
-                    std::initializer_list<View> arguments);
+LATHE_API void call(const std::shared_ptr<const TracedFunction>& function, std::span<const View> arguments);
 LATHE_API Place parameter_place(std::size_t parameter, std::span<const Field> fields = {});
 LATHE_API View parameter_view(std::size_t parameter);
 [[noreturn]] LATHE_API void refuse(std::string_view problem, Where where);
@@ -184,7 +184,7 @@ LATHE_API bool is_element(Place place);
 /// Whether no branch or loop has been entered since it was made.
 LATHE_API bool is_made_here(Place place);
 /// Its bounds are checked each time it is read or written.
-LATHE_API Place element(View view, std::initializer_list<Handle> indices, Where where);
+LATHE_API Place element(View view, std::span<const Handle> indices, Where where);
 /// One of the `count` elements that `whole` is made of. The bounds of `whole` are checked with its own.
 LATHE_API Place component(Place whole, const TypeInfo& element, Index count, Handle index, Where where);
 /// Memory that lives as long as the kernel, for the `Var` that an element is.
@@ -203,12 +203,20 @@ LATHE_API void swap_views(View& a, View& b, Where where);
 LATHE_API View unchosen_view();
 LATHE_API void choose_view(View result, View chosen);
 LATHE_API Handle extent(View view, int dimension, Where where);
+LATHE_API Handle stride(View view, int axis, Where where);
+LATHE_API Handle is_contiguous(View view);
 LATHE_API Handle size(View view);
 LATHE_API View view_of(Place place, const TypeInfo& element, Index count);
 LATHE_API View unchecked(View view);
 LATHE_API View subspan(View view, Handle offset, Handle count, Where where);
-LATHE_API View row(View view, Handle index, Where where);
-LATHE_API View reshape(View view, std::initializer_list<Handle> extents, Where where);
+LATHE_API View slice(View view, int axis, std::array<Handle, 3> first_last_step, Where where);
+LATHE_API View pick(View view, int axis, Handle index, Where where);
+LATHE_API View permuted(View view, std::span<const int> order, Where where);
+LATHE_API View flipped(View view, int axis, Where where);
+LATHE_API View with_axis(View view, int axis, Where where);
+LATHE_API View broadcast(View view, std::span<const Handle> extents, Where where);
+LATHE_API View member(View view, const TypeInfo& type, std::size_t offset, Where where);
+LATHE_API View reshape(View view, std::span<const Handle> extents, Where where);
 LATHE_API View view_as(View view, const TypeInfo& element, Where where);
 /// The memory of a pipe from `offset` on, as elements that need no checks.
 LATHE_API View pipe_part(View pipe, const TypeInfo& element, std::size_t offset);

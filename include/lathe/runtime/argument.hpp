@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lathe/half.hpp>
+#include <lathe/layout.hpp>
 #include <lathe/parameter.hpp>
 
 #include <array>
@@ -20,13 +21,13 @@ class Allocation;
 /// Where memory that a device reaches lies.
 enum class Location : std::uint8_t { device, host, managed };
 
-/// Row-major elements in a device's memory.
-struct Region {
-    std::shared_ptr<Allocation> allocation; ///< Null once moved from.
-    std::size_t offset = 0;
+/// Elements in a device's memory.
+struct Region : Layout<Index> {
+    std::shared_ptr<Allocation> allocation = {}; ///< Null once moved from.
+    std::size_t offset = 0;                      ///< Of the first element, in bytes.
     const TypeInfo* type = nullptr;
-    int rank = 1;
-    std::array<Index, max_rank> extents = {};
+    bool is_dense = true; ///< It is row-major, with no gaps.
+    bool repeats = false; ///< Two of its elements share memory, so it cannot be written.
 
     [[nodiscard]] Index size() const {
         std::uint64_t count = allocation ? 1 : 0;

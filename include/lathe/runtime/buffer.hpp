@@ -13,14 +13,24 @@ namespace detail::region {
 LATHE_API Region allocate(const Device& device, const TypeInfo& type, std::span<const Size> extents);
 LATHE_API Device device(const Region& region);
 LATHE_API Index extent(const Region& region, int dimension);
+LATHE_API Index stride(const Region& region, int axis);
 LATHE_API void* address(const Region& region);
 LATHE_API void* native(const Region& region, bool writes);
 LATHE_API void zero(const Region& region);
 LATHE_API void write(const Region& to, const void* from, std::size_t count);
-LATHE_API void read(const Region& from, void* to, std::size_t count);
+/// `call` is what the user called, for an error.
+LATHE_API void read(const Region& from, void* to, std::size_t count, const char* call);
 LATHE_API void copy(const Region& to, const Region& from);
+/// A copy that broadcasts.
+LATHE_API void assign(const Region& to, const Region& from);
 LATHE_API Region subspan(const Region& region, Index offset, Index count);
-LATHE_API Region row(const Region& region, Index index);
+LATHE_API Region slice(const Region& region, int axis, Index first, Index last, Index step);
+LATHE_API Region pick(const Region& region, int axis, Index index);
+LATHE_API Region permuted(const Region& region, std::span<const int> order);
+LATHE_API Region flipped(const Region& region, int axis);
+LATHE_API Region with_axis(const Region& region, int axis);
+LATHE_API Region broadcast(const Region& region, std::span<const Size> extents);
+LATHE_API Region member(const Region& region, const TypeInfo& type, std::size_t offset);
 LATHE_API Region reshape(const Region& region, std::span<const Size> extents);
 LATHE_API Region view_as(const Region& region, const TypeInfo& type);
 
@@ -35,9 +45,13 @@ using RangeElement = std::remove_cvref_t<decltype(*std::data(std::declval<R&>())
 template <class R, class T>
 concept RangeOf = same_element<RangeElement<R>, T>() && requires(R& range) { std::size(range); };
 
-/// A buffer or a view of that type and rank.
+/// A buffer or a view of that type, and of that rank or a lower one.
 template <class A, class T, int Rank>
-concept CopiesTo = DeviceMemory<A> && A::rank == Rank && std::same_as<const typename A::Type, const T>;
+concept BroadcastsTo = DeviceMemory<A> && A::lathe_kind == ParameterKind::span && A::rank <= Rank &&
+                       std::same_as<const typename A::Type, const T>;
+
+template <class A, class T, int Rank>
+concept CopiesTo = BroadcastsTo<A, T, Rank> && A::rank == Rank;
 
 template <int Rank>
 struct Extents {
@@ -53,7 +67,7 @@ struct Extents {
 /// const, or has a const `T`, only reads.
 template <MaybeConstElement T, int Rank = 1>
 class BufferView {
-    static_assert(Rank >= 1 && Rank <= max_rank, "lathe: a buffer's rank is 1 to 5");
+    static_assert(Rank >= 0 && Rank <= max_rank, "lathe: a buffer's rank is 0 to 5");
     using Stored = std::remove_const_t<T>;
 
 public:
@@ -68,20 +82,20 @@ public:
         requires std::is_const_v<T>
     BufferView(const BufferView<U, Rank>& other) : region_{other.lathe_region()} {}
 
-    /// Copies elements into a view that has just been made, such as `m.row(0)`.
-    template <detail::CopiesTo<T, Rank> A>
+    /// Copies elements, which it broadcasts, into a view that has just been made, such as `m.row(0)`.
+    template <detail::BroadcastsTo<T, Rank> A>
         requires(!std::same_as<A, BufferView>)
     BufferView& operator=(const A& other) && {
-        copy_from(other);
+        assign(other.lathe_region());
         return *this;
     }
     // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
     BufferView& operator=(const BufferView& other) && {
-        copy_from(other);
+        assign(other.region_);
         return *this;
     }
     /// Whoever means to rebind a named view, as a container does, would overwrite its elements.
-    template <detail::CopiesTo<T, Rank> A>
+    template <detail::BroadcastsTo<T, Rank> A>
         requires(!std::same_as<A, BufferView>)
     BufferView& operator=(const A&) & {
         refuse_assignment();
@@ -110,6 +124,10 @@ public:
     /// The number of elements.
     [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(region_.size()); }
     [[nodiscard]] Index extent(int dimension) const { return detail::region::extent(region_, dimension); }
+    /// In elements.
+    [[nodiscard]] Index stride(int axis) const { return detail::region::stride(region_, axis); }
+    /// Whether the elements are in row-major order, with no gaps.
+    [[nodiscard]] bool is_contiguous() const { return region_.is_dense; }
     [[nodiscard]] Device device() const { return detail::region::device(region_); }
     /// The first element's address on the device, once the queued work that uses the elements has run.
     /// `Stream::use` gives it with no wait.
@@ -136,17 +154,26 @@ public:
 
     template <detail::RangeOf<Stored> R>
     void copy_to(R&& range) const {
-        detail::region::read(region_, std::data(range), std::size(range));
+        detail::region::read(region_, std::data(range), std::size(range), "copy_to");
     }
 
     [[nodiscard]] std::vector<Stored> to_vector() const {
         constexpr bool packed = std::same_as<Stored, bool>;
         std::vector<std::conditional_t<packed, unsigned char, Stored>> elements(size());
-        detail::region::read(region_, elements.data(), elements.size());
+        detail::region::read(region_, elements.data(), elements.size(), "to_vector");
         if constexpr (packed)
             return {elements.begin(), elements.end()};
         else
             return elements;
+    }
+
+    /// The one element of rank 0. It waits, as every read does.
+    [[nodiscard]] Stored value() const {
+        static_assert(Rank == 0,
+                      "lathe: value needs a rank of 0; write to_vector(), or pick(axis, i).value()");
+        Stored element{};
+        detail::region::read(region_, &element, 1, "value");
+        return element;
     }
 
     // The same views as a `Span` has. A const one gives const elements.
@@ -155,27 +182,67 @@ public:
     [[nodiscard]] auto subspan(Size offset, Size count) qualifier {                                          \
         return BufferView<qualifier T, Rank>{detail::region::subspan(region_, offset.value, count.value)};   \
     }                                                                                                        \
-    [[nodiscard]] auto row(Size index) qualifier {                                                           \
-        return BufferView<qualifier T, Rank - 1>{detail::region::row(region_, index.value)};                 \
+    [[nodiscard]] auto slice(int axis, Size first, Size last, Size step = 1) qualifier {                     \
+        return BufferView<qualifier T, Rank>{                                                                \
+            detail::region::slice(region_, axis, first.value, last.value, step.value)};                      \
+    }                                                                                                        \
+    [[nodiscard]] auto pick(int axis, Size index) qualifier {                                                \
+        return BufferView<qualifier T, Rank - 1>{detail::region::pick(region_, axis, index.value)};          \
+    }                                                                                                        \
+    [[nodiscard]] auto row(Size index) qualifier { return pick(0, index); }                                  \
+    [[nodiscard]] auto column(Size index) qualifier { return pick(1, index); }                               \
+    [[nodiscard]] auto transposed() qualifier {                                                              \
+        return BufferView<qualifier T, Rank>{                                                                \
+            detail::region::permuted(region_, detail::transposed_axes<Rank>())};                             \
+    }                                                                                                        \
+    template <std::integral... A>                                                                            \
+    [[nodiscard]] auto permuted(A... axes) qualifier {                                                       \
+        static_assert(sizeof...(A) == Rank, "lathe: name each of the buffer's axes");                        \
+        return BufferView<qualifier T, Rank>{                                                                \
+            detail::region::permuted(region_, std::array<int, sizeof...(A)>{static_cast<int>(axes)...})};    \
+    }                                                                                                        \
+    [[nodiscard]] auto flipped(int axis) qualifier {                                                         \
+        return BufferView<qualifier T, Rank>{detail::region::flipped(region_, axis)};                        \
+    }                                                                                                        \
+    [[nodiscard]] auto with_axis(int axis) qualifier {                                                       \
+        return BufferView<qualifier T, Rank + 1>{detail::region::with_axis(region_, axis)};                  \
+    }                                                                                                        \
+    template <class M, std::same_as<Stored> S>                                                               \
+    [[nodiscard]] auto member(M S::* which) qualifier {                                                      \
+        using U = typename detail::ViewedMember<M>::type;                                                    \
+        return BufferView<detail::ConstLike<U, qualifier T>, Rank>{                                          \
+            detail::region::member(region_, detail::ElementTraits<U>::info, detail::offset_of(which))};      \
     }                                                                                                        \
     template <std::integral... E>                                                                            \
     [[nodiscard]] auto reshape(E... extents) qualifier {                                                     \
         return BufferView<qualifier T, sizeof...(E)>{                                                        \
-            detail::region::reshape(region_, std::array{Size{extents}...})};                                 \
+            detail::region::reshape(region_, detail::Extents<sizeof...(E)>{extents...}.sizes)};              \
     }                                                                                                        \
     template <MaybeConstElement U>                                                                           \
     [[nodiscard]] auto as() qualifier {                                                                      \
-        return BufferView<std::conditional_t<std::is_const_v<qualifier T>, const U, U>, Rank>{               \
+        return BufferView<detail::ConstLike<U, qualifier T>, Rank>{                                          \
             detail::region::view_as(region_, detail::ElementTraits<std::remove_const_t<U>>::info)};          \
     }
     // NOLINTEND(bugprone-macro-parentheses)
     LATHE_VIEWS()
     LATHE_VIEWS(const)
 #undef LATHE_VIEWS
+    template <std::integral... E>
+    [[nodiscard]] auto broadcast_to(E... extents) const {
+        static_assert(int{sizeof...(E)} >= Rank, "lathe: a broadcast cannot take an axis away; write pick");
+        return BufferView<const T, sizeof...(E)>{
+            detail::region::broadcast(region_, detail::Extents<sizeof...(E)>{extents...}.sizes)};
+    }
 
     [[nodiscard]] const detail::Region& lathe_region() const { return region_; }
 
 protected:
+    void assign(const detail::Region& from) {
+        static_assert(!std::is_const_v<T>,
+                      "lathe: this view only reads, as a broadcast or a const buffer does");
+        detail::region::assign(region_, from);
+    }
+
     detail::Region region_;
 
 private:
@@ -198,6 +265,10 @@ public:
     Buffer(const Device& device, detail::Extents<Rank> extents) : View{allocate(device, extents)} {
         detail::region::zero(this->region_);
     }
+
+    explicit Buffer(const Device& device)
+        requires(Rank == 0)
+        : Buffer{device, detail::Extents<0>{}} {}
 
     template <detail::RangeOf<T> R = std::initializer_list<T>>
     Buffer(const Device& device, detail::Extents<Rank> extents, const R& range)
@@ -231,15 +302,22 @@ public:
         if (this != &other) this->region_ = std::move(other.region_);
         return *this;
     }
-    /// Copies elements. The extents must be equal.
-    Buffer& operator=(const Buffer& other) {
-        return this->copy_from(other), *this;
-    } // NOLINT(bugprone-unhandled-self-assignment)
-    Buffer& operator=(const View& other) { return this->copy_from(other), *this; }
+    /// Copies elements, which it broadcasts.
+    Buffer& operator=(const Buffer& other) { // NOLINT(bugprone-unhandled-self-assignment)
+        this->assign(other.region_);
+        return *this;
+    }
+    Buffer& operator=(const View& other) {
+        this->assign(other.lathe_region());
+        return *this;
+    }
     /// So does the result of an algorithm, since views and graphs may hold this memory.
     Buffer& operator=(NewBuffer<T, Rank>&& result) {
-        if (!this->region_.allocation) return *this = static_cast<Buffer&&>(result);
-        return this->copy_from(result), *this;
+        if (this->region_.allocation)
+            this->assign(result.lathe_region());
+        else
+            *this = static_cast<Buffer&&>(result);
+        return *this;
     }
     template <class A>
         requires(!std::derived_from<A, View>)
@@ -248,6 +326,9 @@ public:
         return *this;
     }
     friend void swap(Buffer& a, Buffer& b) noexcept { std::swap(a.region_, b.region_); }
+
+protected:
+    explicit Buffer(detail::Region region) : View{std::move(region)} {}
 
 private:
     static detail::Region allocate(const Device& device, const detail::Extents<Rank>& extents) {
@@ -261,9 +342,13 @@ class NewBuffer : public Buffer<T, Rank> {
 public:
     using Buffer<T, Rank>::Buffer;
     using Buffer<T, Rank>::operator=;
+    explicit NewBuffer(detail::Region region) : Buffer<T, Rank>{std::move(region)} {}
     NewBuffer(NewBuffer&&) noexcept = default;
     // NOLINTNEXTLINE(performance-noexcept-move-constructor): the extents may differ
-    NewBuffer& operator=(NewBuffer&& other) { return Buffer<T, Rank>::operator=(std::move(other)), *this; }
+    NewBuffer& operator=(NewBuffer&& other) {
+        Buffer<T, Rank>::operator=(std::move(other));
+        return *this;
+    }
 };
 
 template <class R>

@@ -21,10 +21,12 @@ struct Call {
     const Size3* group_size; ///< Null if the device is to choose.
     bool is_grid;
     std::span<const Argument> arguments;
+    const Size3* origin = nullptr; ///< Null if ids start at zero.
 };
 
 inline Call call_of(const AnyKernel& kernel, const Range& shape, std::span<const Argument> arguments) {
-    return {kernel, shape.size, shape.names_groups ? &shape.group_size : nullptr, false, arguments};
+    return {kernel, shape.size, shape.names_groups ? &shape.group_size : nullptr,
+            false,  arguments,  shape.has_origin ? &shape.origin : nullptr};
 }
 inline Call call_of(const AnyKernel& kernel, const Grid& shape, std::span<const Argument> arguments) {
     return {kernel, shape.groups, &shape.group_size, true, arguments};

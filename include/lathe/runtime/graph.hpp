@@ -5,10 +5,6 @@
 
 namespace lathe {
 
-namespace detail {
-class GraphState;
-} // namespace detail
-
 /// An argument whose value a graph reads again at each replay. Copies of it share the value.
 template <Element T>
 class GraphScalar {
@@ -48,12 +44,28 @@ public:
         add(to.lathe_region(), from.lathe_region());
     }
 
+    /// Calls `body`, and adds as steps what this thread would put on the device's default stream meanwhile,
+    /// such as an algorithm. A call that would wait is an `Error`. If `body` throws, the graph is as it was.
+    template <std::invocable F>
+    void record(F&& body) {
+        const std::size_t before = steps();
+        try {
+            const detail::Route route{state_};
+            std::forward<F>(body)();
+        } catch (...) {
+            keep_first(before);
+            throw;
+        }
+    }
+
     /// Queues the steps on the device's default stream. `Stream::replay` takes another.
     void replay() const;
 
     [[nodiscard]] detail::GraphState& state() const { return *state_; }
 
 private:
+    [[nodiscard]] std::size_t steps() const;
+    void keep_first(std::size_t count);
     void add(const detail::Call& call);
     void add(const detail::Region& to, const detail::Region& from);
 

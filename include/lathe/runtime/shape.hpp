@@ -25,9 +25,32 @@ struct Size3 {
     std::array<Index, 3> values;
 };
 
+namespace detail {
+
+template <class A>
+concept HasExtents = requires(const A& a) { a.lathe_region(), a.extent(A::rank); };
+
+} // namespace detail
+
 /// Exactly this many work-items, in groups that the device chooses.
 struct Range {
     constexpr explicit Range(Size x, Size y = 1, Size z = 1) : size{x, y, z} {}
+
+    /// One for each of a buffer's elements. Dimension 0 is its last axis.
+    template <detail::HasExtents A>
+    explicit Range(const A& buffer) : size{1} {
+        static_assert(A::rank <= 3, "lathe: a Range has three dimensions; write Range{buffer.size()}");
+        for (int axis = 0; axis < A::rank; ++axis)
+            size.values[static_cast<std::size_t>(A::rank - 1 - axis)] = buffer.extent(axis);
+    }
+
+    /// The same number of work-items, whose global ids start here.
+    [[nodiscard]] constexpr Range from(Size x, Size y = 0, Size z = 0) const {
+        Range moved = *this;
+        moved.origin = {x, y, z};
+        moved.has_origin = true;
+        return moved;
+    }
 
     /// The same work-items, in groups of this shape. It need not divide the size.
     [[nodiscard]] constexpr Range in_groups_of(Size x, Size y = 1, Size z = 1) const {
@@ -40,6 +63,8 @@ struct Range {
     Size3 size;
     Size3 group_size = 1;
     bool names_groups = false;
+    Size3 origin = {0, 0, 0};
+    bool has_origin = false;
 };
 
 /// Whole groups, for kernels that use barriers, shared memory or subgroups.

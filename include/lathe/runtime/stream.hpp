@@ -7,7 +7,28 @@ namespace lathe {
 
 namespace detail {
 struct EventState;
+class GraphState;
 class StreamHandle;
+struct StreamState;
+
+/// While it lives, what its thread would put on a device's default stream goes to another, or into a graph.
+class LATHE_API Route {
+public:
+    explicit Route(std::shared_ptr<const StreamHandle> to);
+    explicit Route(std::shared_ptr<GraphState> to);
+    ~Route();
+    Route(const Route&) = delete;
+    Route& operator=(const Route&) = delete;
+
+    const DeviceState& device;
+    StreamState& stream; ///< With a graph, it takes what must be done at once.
+    GraphState* const graph;
+    const Route* const outer;
+
+private:
+    std::shared_ptr<const void> kept_;
+};
+
 } // namespace detail
 
 class Graph;
@@ -62,6 +83,14 @@ public:
     }
 
     void replay(const Graph& graph) const;
+
+    /// Calls `body`, and gives its result. What this thread would put on the device's default stream
+    /// meanwhile, such as an algorithm, goes on this one.
+    template <std::invocable F>
+    decltype(auto) run(F&& body) const {
+        const detail::Route route{handle_};
+        return std::forward<F>(body)();
+    }
 
     [[nodiscard]] Event record() const;
     /// Later work waits for the event. If that is another device's, the calling thread waits.

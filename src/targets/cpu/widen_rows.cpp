@@ -71,7 +71,9 @@ Value* Widener::along_rows(llvm::LoadInst& load) {
     const int owner = entry_.arguments.rows[span->getArgNo()].slot.owner;
     const Parameter& parameter = entry_.kernel.signature.parameters[owner];
     const Addresses where = addresses(pointer, 0);
-    if (parameter.type.size != size || where.scale != size || parameter.rank == 0) return nullptr;
+    if (parameter.type.size != size || where.scale != size || parameter.rank == 0 ||
+        entry_.variant.layout_of(owner).is_strided)
+        return nullptr;
     ++tiles_;
 
     llvm::Type* word = b_.getInt32Ty();
