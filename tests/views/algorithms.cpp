@@ -55,22 +55,45 @@ TEST_CASE("reductions read a strided view in its own order") {
     std::vector<int> values = random_numbers(1, count, -50, 50);
     // In memory, the second of these comes first.
     values[70] = 99;
-    values[2000] = 99;
     values[count - columns] = 99;
     const Scattered in{values};
-    CHECK(sum(in.view) == std::accumulate(values.begin(), values.end(), 0));
     CHECK(argmax(in.view) == 70);
     CHECK(reduce(in.view, 0, [](Var<int> a, Var<int> b) { return a ^ b; }) ==
           std::accumulate(values.begin(), values.end(), 0, std::bit_xor{}));
 
     std::vector<int> least(columns, 99);
-    std::vector<Index> totals(rows);
-    for (int i = 0; i < count; ++i) {
-        least[i % columns] = std::min(least[i % columns], values[i]);
-        totals[i / columns] += values[i];
-    }
+    for (int i = 0; i < count; ++i) least[i % columns] = std::min(least[i % columns], values[i]);
     CHECK(min(in.view, Axis{0}).to_vector() == least);
-    CHECK(sum(in.view, Axis{1}).to_vector() == totals);
+}
+
+TEST_CASE("reductions of a chain of views, along any axis or all, give a tie to the first") {
+    for (int seed = 0; seed < rounds(2); ++seed) {
+        Dice dice{seed};
+        constexpr Triple sides{5, 23, 140};
+        const std::array order = dice.permutation();
+        const Triple extents{sides[order[0]], sides[order[1]], sides[order[2]]};
+        const std::vector<int> memory = random_numbers(seed, sides[0] * sides[1] * sides[2], 0, 40);
+        Buffer<int, 3> buffer{device(), {extents[0], extents[1], extents[2]}, memory};
+        const Chain chain = random_chain(dice, extents);
+        const int axis = dice.between(0, 2);
+        CAPTURE(seed, extents, text_of(chain), axis);
+        const Box view = viewed<Box>(buffer, chain);
+        const Model model = Model::dense(extents).after(chain);
+        const std::vector<int> values = model.read(memory);
+        REQUIRE(sum(view) == std::accumulate(values.begin(), values.end(), 0));
+        REQUIRE(argmax(view) == std::ranges::max_element(values) - values.begin());
+
+        std::vector<Index> totals;
+        std::vector<Index> places;
+        for (Triple at : indices_of(model.along(axis, 0, 1, 1).extents)) {
+            std::vector<int> line;
+            for (; at[axis] < model.extents[axis]; ++at[axis]) line.push_back(memory[model.place(at)]);
+            totals.push_back(std::accumulate(line.begin(), line.end(), 0));
+            places.push_back(std::ranges::max_element(line) - line.begin());
+        }
+        REQUIRE(sum(view, Axis{axis}).to_vector() == totals);
+        REQUIRE(argmax(view, Axis{axis}).to_vector() == places);
+    }
 }
 
 TEST_CASE("scans read and write strided views, and may overlap") {

@@ -17,11 +17,13 @@ Triple random_narrowing(Dice& dice, Triple extents, int rank) {
 } // namespace
 
 TEST_CASE("operands of any rank and layout broadcast by NumPy's rule") {
-    constexpr Index side = 19;
+    constexpr Index side = 40;
     Mirrored from{{side, side, side}};
     for (int seed = 0; seed < rounds(4); ++seed) {
         Dice dice{seed};
-        const Triple extents{dice.between(1, 4), dice.between(1, 7), dice.between(1, side)};
+        // Short axes are joined, and long ones that the operands lay out differently go through tiles.
+        const auto extent = [&] { return seed % 2 == 0 ? dice.between(1, 9) : dice.between(30, side); };
+        const Triple extents{dice.between(1, 4), extent(), extent()};
         const auto chains = tabulate(
             4, [&](int rank) { return random_chain_to(dice, side, random_narrowing(dice, extents, rank)); });
         const Chain written = random_chain_to(dice, side, extents);
@@ -37,6 +39,13 @@ TEST_CASE("operands of any rank and layout broadcast by NumPy's rule") {
         }));
         REQUIRE(to.buffer.to_vector() == to.expected);
     }
+}
+
+TEST_CASE("five axes broadcast, where no two can be joined") {
+    const Buffer got = 100 * numbered(2, 1, 5, 1, 3) + numbered(3, 1, 7, 1);
+    CHECK(got.to_vector() == tabulate(Index{2} * 3 * 5 * 7 * 3, [](int i) {
+        return 100 * (1 + i / 315 * 15 + i / 21 % 5 * 3 + i % 3) + 1 + i / 105 % 3 * 7 + i / 3 % 7;
+    }));
 }
 
 TEST_CASE("a new buffer takes the broadcast shape, and assignment broadcasts its right side") {
@@ -157,8 +166,7 @@ TEST_CASE("reductions stay on the device, and feed the expressions that read the
     Buffer<float, 2> x{device(), {5, 700}, values};
     const float total = std::accumulate(values.begin(), values.end(), 0.f);
     const Buffer<float, 0> kept = sum(x, all_axes);
-    const auto late = x - max(x, all_axes);
-    Buffer y = late;
+    const Buffer y = x - max(x, all_axes);
     CHECK(kept.value() == total);
     CHECK(y.to_vector() == tabulate(std::ssize(values), [&](int i) { return values[i] - 12; }));
     CHECK(sum(x.slice(0, 0, 0), all_axes).value() == 0);

@@ -181,9 +181,12 @@ TEST_CASE("conjugate gradients converge as a graph") {
 TEST_CASE("a replay of conjugate gradients neither waits nor allocates", "[.][stand-in]") {
     const Solver solver;
     const Calls calls = warm_calls([&] { solver.graph.replay(); });
-    CHECK(calls.waits == 0);
-    CHECK(calls.allocations == 0);
-    if (device().info().id.starts_with("cuda")) CHECK(calls == Calls{.launches = 1});
+    if (device().info().id.starts_with("cuda")) {
+        CHECK(calls == Calls{.launches = 1});
+    } else {
+        // Before a command list runs again, Level Zero confirms on its event and its queue that it has ended.
+        CHECK(calls == Calls{.waits = 2});
+    }
 
     Buffer<float, 0> total{device()};
     CHECK(warm_calls([&] { total = sum(solver.r * solver.r, all_axes); }).waits == 0);

@@ -106,6 +106,24 @@ TEST_CASE("outputs, and a graph's copy, refuse strided views that share an eleme
     CHECK(m.row(3).to_vector() == std::vector{15, 14, 15, 16});
 }
 
+TEST_CASE("two views are judged to overlap exactly when they share an element") {
+    constexpr Index side = 5;
+    Mirrored memory{{side, side, side}};
+    for (int seed = 0; seed < rounds(6); ++seed) {
+        Dice dice{seed};
+        const Triple extents{2, dice.between(2, 3), 3};
+        const Chain to = random_chain_to(dice, side, extents);
+        const Chain from = random_chain_to(dice, side, extents);
+        CAPTURE(text_of(to), text_of(from));
+        const std::vector<int> written = memory.whole.after(to).places;
+        const Action copy = [&] { Graph{device()}.copy(memory.view(to), memory.view(from)); };
+        if (std::ranges::find_first_of(written, memory.whole.after(from).places) == written.end())
+            REQUIRE_NOTHROW(copy());
+        else
+            REQUIRE_THAT(refusal(copy), contains("overlap"));
+    }
+}
+
 TEST_CASE("wrapped memory may have a pitch, and is not written if it repeats an element") {
     auto memory = numbered(12);
     static_assert(std::same_as<decltype(memory.broadcast_to(2, 12)), BufferView<const int, 2>>);
