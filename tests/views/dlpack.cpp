@@ -21,8 +21,8 @@ TEST_CASE("a chain of views leaves through DLPack with its strides, and comes ba
         DLManagedTensor* managed = to_dlpack(memory.view(chain));
         const DLTensor& tensor = managed->dl_tensor;
         REQUIRE(Triple{tensor.shape[0], tensor.shape[1], tensor.shape[2]} == model.extents);
-        const int* first = static_cast<const int*>(tensor.data) + tensor.byte_offset / sizeof(int);
-        const Index offset = first - memory.buffer.native();
+        REQUIRE(tensor.byte_offset == 0);
+        const Index offset = static_cast<const int*>(tensor.data) - memory.buffer.native();
         for (const Triple& at : indices_of(model.extents))
             REQUIRE(std::inner_product(at.begin(), at.end(), tensor.strides, offset) == model.place(at));
 
