@@ -14,6 +14,7 @@ namespace lathe {
 
 namespace detail {
 struct TracedKernel;
+class CodeSource;
 class KernelState;
 } // namespace detail
 
@@ -21,6 +22,7 @@ class KernelState;
 class LATHE_API AnyKernel {
 public:
     explicit AnyKernel(std::shared_ptr<const detail::TracedKernel> traced);
+    explicit AnyKernel(std::shared_ptr<const detail::CodeSource> source);
 
     // There is no move, so a handle is never empty.
     AnyKernel(const AnyKernel&) = default;

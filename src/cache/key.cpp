@@ -51,7 +51,6 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
     add_library(digest);
     digest.add_text(target);
     digest.add_text(kernel.bitcode);
-    for (const SavedCode& code : kernel.saved) digest.add_text(code.bytes);
     // A new member of any of these three stops this from compiling.
     const auto& [name, options, parameters, features, static_shared_bytes, static_private_bytes,
                  placed_shared_arrays] = kernel.signature;

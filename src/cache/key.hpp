@@ -11,7 +11,8 @@ namespace lathe::detail {
 
 using CacheKey = std::array<std::uint8_t, 32>;
 
-/// `target` describes the generator, the device and its driver. The key also covers this build of Lathe.
+/// `target` describes the generator, the device, its driver and the source of the code. The key also covers
+/// this build of Lathe.
 CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::string_view target);
 
 } // namespace lathe::detail

@@ -134,8 +134,9 @@ private:
         }
         if (!best) return;
         b_.SetInsertPoint(to.access);
-        Value* pointer = entry_.target.kind == TargetKind::nvptx ? by_pointer(*best, shortest, to)
-                                                                 : by_index(*best, shortest, to);
+        Value* pointer = entry_.target.capabilities.kind == TargetKind::nvptx
+                             ? by_pointer(*best, shortest, to)
+                             : by_index(*best, shortest, to);
         set_accessed_pointer(*to.access, pointer);
     }
 

@@ -86,7 +86,8 @@ bool redirect(const Entry& entry, Instruction& access, Value* predicate) {
     std::int64_t offset = 0;
     auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(
         llvm::GetPointerBaseWithConstantOffset(accessed_pointer(access), offset, access.getDataLayout()));
-    if (entry.target.kind != TargetKind::spirv || !can_redirect(entry, access, step, offset)) return false;
+    if (entry.target.capabilities.kind != TargetKind::spirv || !can_redirect(entry, access, step, offset))
+        return false;
     llvm::IRBuilder<> b(&access);
     auto* widened = llvm::dyn_cast<llvm::SExtInst>(step->getOperand(1));
     Value* index = widened ? widened->getOperand(0) : step->getOperand(1);
@@ -247,7 +248,8 @@ llvm::SmallVector<Escape> predicate_checks(const Entry& entry, llvm::BasicBlock&
     for (Instruction* at = &block.front(); at; at = at->getNextNode()) {
         if (!is_check(at)) continue;
         Instruction* stop = next_stop(at);
-        const bool at_any_load = entry.target.kind != TargetKind::spirv && !could_overlap_loads(at, stop);
+        const bool at_any_load =
+            entry.target.capabilities.kind != TargetKind::spirv && !could_overlap_loads(at, stop);
         while (at != stop) {
             if (is_check(at)) runs.emplace_back(at, end_of_run(at, stop, at_any_load));
             at = is_check(at) ? runs.back().second : at->getNextNode();

@@ -146,16 +146,12 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
     if (!variant.sanitized)
         for (const Builtin builtin : {Builtin::note, Builtin::unchecked_index})
             lower_builtin(function, builtin, [](auto&, auto&) { return nullptr; });
-    const bool has_alternatives = !builtin_calls(function, Builtin::target_is).empty();
-    lower_builtin(function, Builtin::target_is, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
-        const auto asked = static_cast<TargetKind>(constant_operand(call));
-        return builder.getInt1(
-            asked == target.kind ||
-            (target.matrix_units &&
-             asked == (target.kind == TargetKind::nvptx ? TargetKind::ampere : TargetKind::dpas)));
+    const bool has_alternatives = !builtin_calls(function, Builtin::target_has).empty();
+    lower_builtin(function, Builtin::target_has, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
+        return builder.getInt1(target.capabilities.has(static_cast<Capability>(constant_operand(call))));
     });
     lower_arrays(entry);
-    const bool is_gpu = target.kind != TargetKind::cpu;
+    const bool is_gpu = target.capabilities.kind != TargetKind::cpu;
     entry.has_global_ids = is_gpu && variant.narrow && !kernel.signature.features.subgroups;
     lower_positions(entry, target.subgroup_size);
     if (is_gpu) narrow_indices(entry, proved_narrow);

@@ -18,10 +18,9 @@ enum class Indices : std::uint8_t {
 };
 
 struct TargetFacts {
-    TargetKind kind;
+    const Capabilities& capabilities;
     std::string triple;
     int subgroup_size; ///< The size that the target will honour; never 0.
-    bool matrix_units = false;
     Indices indices = Indices::narrow;
 };
 

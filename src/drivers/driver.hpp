@@ -90,9 +90,23 @@ public:
     virtual void restart_after_fork() {}
 
 protected:
+    /// Each driver calls it once, after it has filled in the rest of `info_`.
+    void use_generator(std::shared_ptr<const Generator> generator) {
+        const Capabilities& capabilities = generator->capabilities;
+        info_.capabilities = capabilities;
+        info_.fp64 = capabilities.has(Capability::fp64);
+        info_.fp16 = capabilities.has(Capability::fp16);
+        info_.subgroups = !capabilities.subgroup_sizes().empty();
+        info_.matrix_subgroup_size = capabilities.matrix_lanes();
+        info_.vector_bytes = capabilities.vector_bytes;
+        generator_ = std::move(generator);
+    }
+
     DeviceInfo info_;
     DispatchLimits limits_{};
     bool maps_host_memory_ = false;
+
+private:
     std::shared_ptr<const Generator> generator_;
 };
 

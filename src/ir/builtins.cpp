@@ -8,7 +8,19 @@
 namespace lathe::detail {
 namespace {
 
-enum class Result : std::uint8_t { none, i1, i32, i64, global, shared, private_, operand };
+enum class Result : std::uint8_t {
+    none,
+    i1,
+    i32,
+    i64,
+    global,
+    shared,
+    private_,
+    four_i32,
+    four_floats,
+    eight_floats,
+    operand
+};
 
 enum class Effect : std::uint8_t {
     pure,
@@ -41,12 +53,17 @@ constexpr Description descriptions[] = {
     {"fingerprint", Result::i64, Effect::pure},
     {"shared_array", Result::shared, Effect::pure},
     {"private_array", Result::private_, Effect::writes},
-    {"target_is", Result::i1, Effect::pure},
+    {"target_has", Result::i1, Effect::pure},
     {"site_number", Result::i32, Effect::pure},
     {"declare_shared", Result::shared, Effect::writes},
     {"declare_private", Result::private_, Effect::writes},
     {"can_copy_async", Result::i1, Effect::pure, true},
     {"copy_async", Result::none, Effect::writes, true},
+    {"commit_copies", Result::none, Effect::writes},
+    {"wait_for_copies", Result::none, Effect::writes},
+    {"load_matrices", Result::four_i32, Effect::orders},
+    {"mma", Result::four_floats, Effect::collective, true},
+    {"dpas", Result::eight_floats, Effect::collective, true},
     {"note", Result::none, Effect::collective},
     {"unchecked_index", Result::none, Effect::may_stop},
     {"hardware_local_id", Result::i32, Effect::pure},
@@ -71,6 +88,8 @@ constexpr Description descriptions[] = {
 };
 static_assert(std::size(descriptions) == static_cast<std::size_t>(Builtin::math) + 1);
 
+llvm::Type* four_of(llvm::Type* type) { return llvm::StructType::get(type, type, type, type); }
+
 llvm::Type* result_type(llvm::IRBuilderBase& builder, Result result, llvm::ArrayRef<llvm::Value*> operands) {
     switch (result) {
     case Result::none: return builder.getVoidTy();
@@ -80,6 +99,9 @@ llvm::Type* result_type(llvm::IRBuilderBase& builder, Result result, llvm::Array
     case Result::global: return builder.getPtrTy(global_space);
     case Result::shared: return builder.getPtrTy(shared_space);
     case Result::private_: return builder.getPtrTy(private_space);
+    case Result::four_i32: return four_of(builder.getInt32Ty());
+    case Result::four_floats: return four_of(builder.getFloatTy());
+    case Result::eight_floats: return llvm::FixedVectorType::get(builder.getFloatTy(), 8);
     case Result::operand: break;
     }
     return operands.front()->getType();

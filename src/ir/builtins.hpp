@@ -39,9 +39,6 @@ inline constexpr unsigned global_space = 1;
 inline constexpr unsigned constant_space = 2;
 inline constexpr unsigned shared_space = 3;
 
-/// The last two are NVIDIA from sm_80, and Intel with matrix units for the kernel's subgroups.
-enum class TargetKind : std::uint8_t { cpu, nvptx, spirv, ampere, dpas };
-
 enum class Reduction : std::uint8_t { add, signed_min, signed_max, unsigned_min, unsigned_max };
 
 /// What the sanitizer must know of the source, and cannot see in the instructions.
@@ -71,16 +68,23 @@ enum class Builtin : std::uint8_t {
     fingerprint,   ///< i64 (): `TracedKernel::fingerprint`.
     shared_array,  ///< shared ptr (i32 constant k): the k-th array that the launch places.
     private_array, ///< private ptr (i32 constant k): the k-th array sized at launch, zeroed at each call.
-    target_is,     ///< i1 (i32 constant TargetKind). Code that it rules out may hold anything.
+    target_has,    ///< i1 (i32 constant Capability). Code that it rules out may hold anything.
 
     // Removed when the trace ends. Their first operand is an i32 constant site.
     site_number,     ///< i32 (site)
     declare_shared,  ///< shared ptr (site, i32 element size, i32 rank, five i64 extents)
     declare_private, ///< private ptr, likewise
 
-    // Removed when the trace ends. They take pointers of any address space.
-    can_copy_async, ///< i1 (ptr to, ptr from)
-    copy_async,     ///< void (ptr to, ptr from, i32 constant bytes)
+    can_copy_async, ///< i1 (ptr to, ptr from), of any address spaces. Removed when the trace ends.
+
+    // Each is traced under `target_has`, and a target that has it lowers it straight after `specialise`. The
+    // last three give a struct or a vector, which is at once taken apart.
+    copy_async,      ///< void (shared ptr to, global ptr from, i32 constant bytes)
+    commit_copies,   ///< void ()
+    wait_for_copies, ///< void (i32 constant batches left)
+    load_matrices,   ///< four i32 (shared ptr row, i1 constant transposed)
+    mma,  ///< four floats (i32 constant Scalar, four words of the left, two of the right, four float sums)
+    dpas, ///< eight floats (i32 constant Scalar, eight of the left, eight of the right, eight float sums)
 
     // For the sanitizer. `specialise` removes them from any other variant.
     note,            ///< void (i32 constant Note, i64 value)

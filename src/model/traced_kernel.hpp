@@ -1,7 +1,6 @@
 // The result of tracing: a portable module, and what the host needs to launch it and explain its faults.
 #pragma once
 
-#include "model/argument_table.hpp"
 #include "model/proofs.hpp"
 #include "model/signature.hpp"
 
@@ -45,19 +44,6 @@ struct LaunchArrays {
     std::string bitcode; ///< One function of the inputs, whose last call takes each array's extents in turn.
 };
 
-/// One of the codes of a kernel that was saved.
-struct SavedCode {
-    std::string triple;
-    std::string target;             ///< For messages.
-    std::vector<std::string> needs; ///< This and the next are as in `Code`.
-    int level = 0;
-    bool tuned = false; ///< It assumes a variant that is narrow, distinct and aligned.
-    int rank = 3;
-    std::string entry;
-    ArgumentTable arguments;
-    std::string bytes;
-};
-
 /// What kind of loops a kernel has, which decides the best groups for a `Range`.
 enum class Loops : std::uint8_t {
     none,
@@ -68,7 +54,7 @@ enum class Loops : std::uint8_t {
 /// Immutable, and free of LLVM objects, so any thread may compile it.
 struct TracedKernel {
     Signature signature;
-    std::string bitcode; ///< The portable module that ir/builtins.hpp describes.
+    std::string bitcode; ///< The portable module of ir/builtins.hpp. A saved kernel does not keep it.
     std::vector<Site> sites;
     LaunchArrays launch_arrays;
     Proofs proofs;
@@ -78,10 +64,6 @@ struct TracedKernel {
     /// The `Var`s that elements are, so that a stray reference to one gives a `TraceError`.
     std::shared_ptr<const void> elements;
     bool sanitized = false; ///< It was traced under LATHE_SANITIZE, and its instructions have their lines.
-
-    // A kernel that was loaded from a file has these, and no bitcode.
-    std::vector<std::uint64_t> saved_constants;
-    std::vector<SavedCode> saved;
 };
 
 } // namespace lathe::detail

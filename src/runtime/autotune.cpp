@@ -26,7 +26,8 @@ CacheKey key_of(const DeviceState& device, std::span<const Call> calls) {
     CacheKey key{};
     for (const Call& call : calls)
         key = cache_key(*call.kernel.state().traced, {},
-                        fmt::format("{} {} {} {} {}", text, key, call.is_grid, call.count.values,
+                        fmt::format("{} {} {} {} {} {}", text, key, call.kernel.state().source->identity(),
+                                    call.is_grid, call.count.values,
                                     call.group_size ? call.group_size->values : std::array<Index, 3>{}));
     return key;
 }

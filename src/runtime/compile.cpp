@@ -12,11 +12,8 @@
 namespace lathe::detail {
 
 Variant variant_for_any_launch(const AnyKernel& kernel, std::span<const Argument> constants) {
-    const TracedKernel& traced = *kernel.state().traced;
+    const TracedKernel& traced = kernel.state().source->with_module("and cannot be compiled again");
     const Signature& signature = traced.signature;
-    if (!traced.saved.empty())
-        throw CompileError(
-            fmt::format("kernel '{}' was loaded from a file, and cannot be compiled again", signature.name));
     const auto expected = std::ranges::count(signature.parameters, ParameterKind::constant, &Parameter::kind);
     if (expected != std::ssize(constants))
         throw CompileError(

@@ -70,10 +70,10 @@ void DeviceState::require_usable() const {
     throw DeviceError(fmt::format("{} cannot be used {}", info.id, reason));
 }
 
-std::shared_ptr<Loaded> DeviceState::load(const TracedKernel& kernel, const Variant& variant) {
+std::shared_ptr<Loaded> DeviceState::load(const CodeSource& source, const Variant& variant) {
     const Compiling compiling;
     if (lost()) require_usable();
-    std::shared_ptr<Loaded> loaded = programs_.load(kernel, variant);
+    std::shared_ptr<Loaded> loaded = programs_.load(source, variant);
     if (!in_process()) precede_new_exit_handlers();
     return loaded;
 }

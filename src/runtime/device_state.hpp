@@ -51,7 +51,7 @@ public:
     }
 
     [[nodiscard]] const Generator& generator() const { return driver_->generator(); }
-    std::shared_ptr<Loaded> load(const TracedKernel& kernel, const Variant& variant);
+    std::shared_ptr<Loaded> load(const CodeSource& source, const Variant& variant);
 
     /// Once it is lost, no call may reach the driver, not even from a destructor.
     [[nodiscard]] bool lost() const { return lost_because_ != nullptr; }

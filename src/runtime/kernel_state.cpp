@@ -86,7 +86,7 @@ std::shared_ptr<KernelState::Compiled> KernelState::load(const std::shared_ptr<D
     if (compiled->is_loaded) return compiled;
     const Compiling compiling;
     const std::lock_guard guard(compiled->loading);
-    if (!compiled->loaded) compiled->loaded = device->load(*traced, variant);
+    if (!compiled->loaded) compiled->loaded = device->load(*source, variant);
     compiled->is_loaded = true;
     return compiled;
 }
@@ -108,7 +108,10 @@ void KernelState::array_extents(const std::vector<std::uint64_t>& inputs, std::v
 } // namespace detail
 
 AnyKernel::AnyKernel(std::shared_ptr<const detail::TracedKernel> traced)
-    : state_{std::make_shared<detail::KernelState>(std::move(traced))} {}
+    : AnyKernel{detail::traced_source(std::move(traced))} {}
+
+AnyKernel::AnyKernel(std::shared_ptr<const detail::CodeSource> source)
+    : state_{std::make_shared<detail::KernelState>(std::move(source))} {}
 
 const std::string& AnyKernel::name() const { return state_->traced->signature.name; }
 

@@ -30,7 +30,7 @@ public:
         Specialiser specialiser;
     };
 
-    explicit KernelState(std::shared_ptr<const TracedKernel> kernel) : traced{std::move(kernel)} {}
+    explicit KernelState(std::shared_ptr<const CodeSource> code) : source{std::move(code)} {}
     KernelState(const KernelState&) = delete;
     KernelState& operator=(const KernelState&) = delete;
 
@@ -43,20 +43,21 @@ public:
 
     /// Whether a launch of it on this device can ever have its arguments compiled in.
     [[nodiscard]] bool specialises_on(const DeviceState& device) const {
-        return device.limits.specialises && specialising_ != Specialising::never && traced->saved.empty() &&
-               !traced->signature.options.fast_math;
+        return device.limits.specialises && specialising_ != Specialising::never &&
+               source->can_fix_arguments() && !traced->signature.options.fast_math;
     }
     /// As `Specialiser::find`.
     Loaded* specialised(Compiled& general, std::span<const FixedArgument> arguments, bool known_to_repeat) {
         return general.specialiser.find(
-            {*general.device, *traced, general.variant, specialising_, allowance_}, arguments,
+            {*general.device, *source, general.variant, specialising_, allowance_}, arguments,
             known_to_repeat);
     }
 
     /// The extents of the arrays that are sized at launch, for these values of `LaunchArrays::inputs`.
     void array_extents(const std::vector<std::uint64_t>& inputs, std::vector<Index>& extents);
 
-    const std::shared_ptr<const TracedKernel> traced;
+    const std::shared_ptr<const CodeSource> source;
+    const std::shared_ptr<const TracedKernel> traced = source->kernel;
     bool keeps_devices_open = true; ///< False for one that its device keeps.
 
 private:

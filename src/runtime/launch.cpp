@@ -1,7 +1,6 @@
 // Packs a launch's arguments by the argument table, and hands it to the driver.
 #include "runtime/launch.hpp"
 #include "model/numbers.hpp"
-#include "saved/choose.hpp"
 
 #include <lathe/runtime/device.hpp>
 
@@ -89,20 +88,17 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
 
     plan.variant.sanitized = state.traced->sanitized && device->in_process();
     prove_claims(plan, *state.traced);
-    const bool saved = !state.traced->saved.empty();
     plan.variant.gated = true;
-    if (saved && plan.variant.sanitized)
-        plan.refuse(
-            "it was saved, so the sanitizer cannot watch it; construct the Kernel, or unset LATHE_SANITIZE");
-    if (saved) reduce_to_saved(*state.traced, plan.variant);
+    state.source->fit(plan);
 
     // Some devices form subgroups from rows alone, and only a known size lets a target make one row.
     plan.compiled =
         state.load(device, plan.variant, plan.signature->features.subgroups && plan.variant.rank > 1);
     Loaded* loaded = plan.compiled->loaded.get();
-    if (!saved && plan.group_items() > loaded->program->max_group_size()) {
+    if (plan.group_items() > loaded->program->max_group_size()) {
         // Code for any group may take more registers than this one can have.
         plan.variant.group_size = plan.group_size;
+        state.source->fit(plan);
         plan.compiled = state.load(device, plan.variant, true);
         loaded = plan.compiled->loaded.get();
     }
@@ -110,7 +106,7 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
         plan.refuse(fmt::format("a group of {} work-items is past the {} that its registers allow on {}",
                                 plan.group_items(), loaded->program->max_group_size(), device->info.id));
     if (const int lanes = plan.signature->options.subgroup_size ? plan.signature->options.subgroup_size : 32;
-        loaded->subgroups_follow_rows && plan.group_size[0] != plan.group_items() &&
+        loaded->traits.subgroups_follow_rows && plan.group_size[0] != plan.group_items() &&
         plan.group_size[0] % lanes != 0)
         plan.refuse(fmt::format(
             "it was saved, and uses subgroups, so on {} a group's rows must be a multiple of {} long",

@@ -3,10 +3,9 @@
 
 #include "cache/disk_cache.hpp"
 #include "runtime/profile.hpp"
-#include "saved/choose.hpp"
-#include "support/files.hpp"
 #include "support/floating_point.hpp"
 #include "support/fork_and_exit.hpp"
+#include "support/settings.hpp"
 
 #include <lathe/error.hpp>
 
@@ -22,30 +21,7 @@ constexpr std::size_t most_programs = 128;
 
 using TraitBytes = std::array<char, sizeof(CodeTraits)>;
 
-void dump(const std::filesystem::path& folder, const Code& code, std::string_view extension) {
-    std::error_code ignored; // A folder that cannot be made is reported when its first file fails.
-    std::filesystem::create_directories(folder, ignored);
-    const std::size_t hash = std::hash<std::string>{}(code.bytes);
-    for (const auto& [suffix, contents] :
-         {std::pair{std::string_view("ll"), &code.llvm_ir}, {extension, &code.bytes}}) {
-        const std::filesystem::path path = folder / fmt::format("{}-{:016x}.{}", code.entry, hash, suffix);
-        if (const std::error_code error = replace_file(path, *contents))
-            throw CompileError(
-                fmt::format("LATHE_DUMP: cannot write {}: {}", path.string(), error.message()));
-    }
-}
-
 } // namespace
-
-Code generate(const Generator& generator, const TracedKernel& kernel, const Variant& variant,
-              bool keep_llvm_ir) {
-    const Compiling compiling;
-    const DefaultFloatingPoint environment;
-    const std::string folder = path_setting("LATHE_DUMP");
-    Code code = generator.generate(kernel, variant, keep_llvm_ir || !folder.empty());
-    if (!folder.empty()) dump(folder, code, generator.file_extension());
-    return code;
-}
 
 std::shared_ptr<Loaded> Programs::find(const CacheKey& key) {
     const std::lock_guard guard(mutex_);
@@ -59,22 +35,17 @@ std::shared_ptr<Loaded> Programs::find(const CacheKey& key) {
 }
 
 /// On disk, the bytes of its `CodeTraits` follow the native code.
-void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& variant, const CacheKey* key) {
+void Programs::fill(Loaded& loaded, const CodeSource& source, const Variant& variant, const CacheKey* key) {
     const DefaultFloatingPoint environment; // A driver folds constants too.
+    const TracedKernel& kernel = *source.kernel;
     const Signature& signature = kernel.signature;
     const CompileSpan timed(signature.name);
     const DeviceInfo& device = driver_.info();
-    const SavedCode* saved =
-        kernel.saved.empty() ? nullptr : &choose_saved(kernel, variant, driver_.generator(), device);
-    Code code =
-        saved ? Code{.entry = saved->entry, .bytes = saved->bytes, .arguments = saved->arguments}
-              : Code{.entry = entry_name(signature),
-                     .arguments = argument_table(signature, driver_.generator().triple(), variant.gated)};
+    Code code = source.outline(driver_, variant);
     if (code.arguments.bytes > device.max_argument_bytes)
         throw LaunchError(fmt::format(
             "kernel '{}' takes {} bytes of arguments, but {} allows {}; pass large values in a Buffer",
             signature.name, code.arguments.bytes, device.id, device.max_argument_bytes));
-    code.traits.can_fail = signature.features.status;
     const DiskCache disk;
     if (std::optional<std::string> stored = key ? disk.read(*key) : std::nullopt;
         stored && stored->size() > sizeof(TraitBytes)) {
@@ -89,8 +60,7 @@ void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& v
         }
     }
     if (!loaded.program) {
-        if (!saved) code = generate(driver_.generator(), kernel, variant, false);
-        code.native.clear();
+        code = source.code(driver_, variant);
         loaded.program = driver_.load(code, signature);
         const auto bytes = std::bit_cast<TraitBytes>(code.traits);
         if (key && !code.native.empty()) disk.write(*key, code.native.append(bytes.data(), bytes.size()));
@@ -101,19 +71,17 @@ void Programs::fill(Loaded& loaded, const TracedKernel& kernel, const Variant& v
     loaded.is_gated = loaded.arguments.is_gated();
     loaded.prints =
         signature.features.status && std::ranges::count(kernel.sites, Site::Kind::print, &Site::kind) > 0;
-    loaded.subgroups_follow_rows =
-        saved && signature.features.subgroups && saved->triple.starts_with("spirv");
 }
 
-std::shared_ptr<Loaded> Programs::load(const TracedKernel& kernel, const Variant& variant) {
+std::shared_ptr<Loaded> Programs::load(const CodeSource& source, const Variant& variant) {
     std::optional<CacheKey> key;
     if (cache_is_on() && path_setting("LATHE_DUMP").empty() && !variant.sanitized)
-        key = cache_key(kernel, variant,
-                        fmt::format("{}\n{}\n{}", driver_.info().name, driver_.info().driver,
-                                    driver_.generator().identity()));
+        key = cache_key(*source.kernel, variant,
+                        fmt::format("{}\n{}\n{}\n{}", driver_.info().name, driver_.info().driver,
+                                    driver_.generator().identity(), source.identity()));
     std::shared_ptr<Loaded> loaded = key ? find(*key) : std::make_shared<Loaded>();
     const std::lock_guard guard(loaded->compiling);
-    if (!loaded->program) fill(*loaded, kernel, variant, key ? &*key : nullptr);
+    if (!loaded->program) fill(*loaded, source, variant, key ? &*key : nullptr);
     return loaded;
 }
 

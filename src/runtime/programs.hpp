@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/key.hpp"
-#include "drivers/driver.hpp"
+#include "runtime/code_source.hpp"
 
 #include <list>
 #include <mutex>
@@ -17,9 +17,8 @@ struct Loaded {
     CodeTraits traits;
     bool is_gated = false;
     bool prints = false;
-    bool subgroups_follow_rows = false; ///< A subgroup may never span two rows of its group.
-    std::shared_ptr<Program> program;   ///< Null until it is loaded.
-    std::uint64_t noted_in = 0; ///< The epoch of the stream that last held it, under the device's lock.
+    std::shared_ptr<Program> program; ///< Null until it is loaded.
+    std::uint64_t noted_in = 0;       ///< The epoch of the stream that last held it, under the device's lock.
 };
 
 /// A device's latest programs, which equal kernels share even when they were traced apart.
@@ -28,21 +27,17 @@ public:
     explicit Programs(Driver& driver) : driver_{driver} {}
 
     /// Compiles once, however many threads ask, and different kernels in parallel.
-    std::shared_ptr<Loaded> load(const TracedKernel& kernel, const Variant& variant);
+    std::shared_ptr<Loaded> load(const CodeSource& source, const Variant& variant);
     /// For a device that is lost, whose programs must never be destroyed.
     void abandon_all();
 
 private:
     std::shared_ptr<Loaded> find(const CacheKey& key);
-    void fill(Loaded& loaded, const TracedKernel& kernel, const Variant& variant, const CacheKey* key);
+    void fill(Loaded& loaded, const CodeSource& source, const Variant& variant, const CacheKey* key);
 
     Driver& driver_;
     std::mutex mutex_;
     std::list<std::pair<CacheKey, std::shared_ptr<Loaded>>> latest_;
 };
-
-/// Runs the generator, and writes its results to the folder that LATHE_DUMP names, if there is one.
-Code generate(const Generator& generator, const TracedKernel& kernel, const Variant& variant,
-              bool keep_llvm_ir);
 
 } // namespace lathe::detail

@@ -36,12 +36,8 @@ std::string reason_for(std::uint32_t site, const TracedKernel& kernel,
 std::vector<RemainingCheck> Device::explain(const detail::Call& call) const {
     detail::Plan plan;
     if (!detail::prepare(plan, state_, call)) return {};
-    const detail::TracedKernel& kernel = *call.kernel.state().traced;
-    if (!kernel.saved.empty())
-        throw CompileError(
-            fmt::format("kernel '{}' was loaded from a file, which does not say what checks its code "
-                        "makes; ask about the kernel that was saved",
-                        kernel.signature.name));
+    const detail::TracedKernel& kernel = call.kernel.state().source->with_module(
+        "which does not say what checks its code makes; ask about the kernel that was saved");
     const detail::DefaultFloatingPoint environment;
     std::vector<std::uint32_t> sites = state_->generator().generate(kernel, plan.variant, false).checks;
     std::ranges::sort(sites, {}, [&](std::uint32_t n) {

@@ -41,7 +41,7 @@ void Specialiser::start(const Source& source, std::vector<FixedArgument> fixed) 
         try {
             Variant variant = source.variant;
             variant.fixed = form.fixed;
-            form.loaded = source.device.load(source.kernel, variant);
+            form.loaded = source.device.load(source.code, variant);
             form.is_ready = true;
         } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the general code serves as well
         }

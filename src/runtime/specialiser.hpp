@@ -21,7 +21,7 @@ public:
     /// What it needs to compile one. All of it outlives the specialiser.
     struct Source {
         DeviceState& device;
-        const TracedKernel& kernel;
+        const CodeSource& code;
         const Variant& variant;
         Specialising when;
         std::atomic<int>& allowance; ///< How many more the kernel may have, over all its variants.

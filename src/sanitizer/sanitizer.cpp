@@ -121,7 +121,8 @@ private:
             !is_within(area, first, lanes.stride * count))
             return false;
         const Floors floors = history_.floors(point.shared);
-        const int fresh = note_run(area.at(first), count, own, floors, point.shared ? floors.group : 0);
+        const int fresh = note_run(area.at(first), count, own, floors, point.shared ? floors.group : 0,
+                                   launch_.kernel.vector_bytes);
         if (fresh > 0) fill(point, static_cast<std::size_t>(fresh) * area.granule);
         return fresh >= 0;
     }

@@ -1,8 +1,8 @@
 // Runs a launch on one thread, group by group, and finds the first thing in it that is undefined.
 #pragma once
 
+#include "model/cpu_entry.hpp"
 #include "sanitizer/watched.hpp"
-#include "targets/cpu/cpu_target.hpp"
 
 #include <span>
 
@@ -10,7 +10,7 @@ namespace lathe::detail {
 
 struct SanitizedLaunch {
     const WatchedKernel& kernel;
-    HostCode::Function function;
+    CpuEntry function;
     const std::byte* arguments;
     CpuGrid grid;
     std::span<std::byte> scratch;

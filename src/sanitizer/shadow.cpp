@@ -1,8 +1,6 @@
 // Keeps the cells, and checks runs of them with vector instructions.
 #include "sanitizer/shadow.hpp"
 
-#include "targets/cpu/cpu_target.hpp"
-
 #include <lathe/error.hpp>
 
 #include <fmt/format.h>
@@ -72,11 +70,10 @@ namespace {
 
 } // namespace
 
-int note_run(Cells cells, int count, Stamp own, Floors floors, Stamp written_from) {
-    static const int bytes = host_vector_bytes();
-    return bytes == 64   ? run_512(cells, count, own, floors, written_from)
-           : bytes == 32 ? run_256(cells, count, own, floors, written_from)
-                         : -1;
+int note_run(Cells cells, int count, Stamp own, Floors floors, Stamp written_from, int vector_bytes) {
+    if (vector_bytes == 64) return run_512(cells, count, own, floors, written_from);
+    if (vector_bytes == 32) return run_256(cells, count, own, floors, written_from);
+    return -1;
 }
 
 } // namespace lathe::detail

@@ -65,6 +65,6 @@ Cells borrow_cells(std::size_t count, std::int64_t& now);
 
 /// Notes the accesses of `count` consecutive work-items to as many consecutive cells, and gives how many of
 /// those had no write from `written_from` on. It gives -1, and notes nothing, if any needs a closer look.
-int note_run(Cells cells, int count, Stamp own, Floors floors, Stamp written_from);
+int note_run(Cells cells, int count, Stamp own, Floors floors, Stamp written_from, int vector_bytes);
 
 } // namespace lathe::detail

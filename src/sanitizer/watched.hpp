@@ -69,6 +69,7 @@ struct WatchedKernel {
     Signature signature;
     ArgumentTable arguments;
     std::uint32_t subgroup_size = 0;
+    int vector_bytes = 0; ///< Of the widest registers that the sanitizer may use.
     std::vector<WatchPoint> points;
     std::vector<SharedArray> shared_arrays;
     /// For each parameter, and last for shared memory: a size that all its accesses are whole multiples of,

@@ -1,8 +1,8 @@
 // Saves a kernel's code in a file, and loads it.
 #include "runtime/compile.hpp"
 #include "runtime/kernel_state.hpp"
-#include "saved/choose.hpp"
 #include "saved/format.hpp"
+#include "saved/saved_source.hpp"
 #include "support/files.hpp"
 #include "support/settings.hpp"
 
@@ -10,6 +10,8 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/MemoryBuffer.h>
 
 namespace lathe {
@@ -37,20 +39,14 @@ void save(const AnyKernel& kernel, const std::string& path, std::span<const Targ
     if (targets.empty())
         throw CompileError(fmt::format("kernel '{}' cannot be saved for no target", kernel.name()));
     const Variant general = variant_for_any_launch(kernel, constants);
-    TracedKernel saved{.signature = traced.signature,
-                       .sites = traced.sites,
-                       .launch_arrays = traced.launch_arrays,
-                       .fingerprint = traced.fingerprint,
-                       .saved_constants = general.constants};
+    SavedKernel saved{traced, general.constants};
     for (const Target& target : targets)
         for (Variant variant : saved_variants()) {
             variant.constants = general.constants;
             variant.private_bytes = general.private_bytes;
             const Generator& generator = target.generator();
-            Code code = generate(generator, traced, variant, false);
-            saved.saved.push_back({generator.triple(), generator.name(), std::move(code.needs), code.level,
-                                   variant.narrow, variant.rank, std::move(code.entry),
-                                   std::move(code.arguments), std::move(code.bytes)});
+            saved.codes.push_back({generator.name(), variant.narrow, variant.rank,
+                                   generate(generator, traced, variant, false)});
         }
     if (const std::error_code error = replace_file(path, encode(saved)))
         throw Error(fmt::format("cannot save kernel '{}' in {}: {}", kernel.name(), path, error.message()));
@@ -86,9 +82,11 @@ AnyKernel load(const std::string& path) {
     try {
         const auto file = llvm::MemoryBuffer::getFile(path, false, false);
         if (!file) throw Error(file.getError().message());
-        auto kernel = std::make_shared<detail::TracedKernel>(detail::decode((*file)->getBuffer()));
-        kernel->sanitized = detail::flag_setting("LATHE_SANITIZE", false);
-        return AnyKernel{kernel};
+        const llvm::StringRef bytes = (*file)->getBuffer();
+        detail::SavedKernel saved = detail::decode(bytes);
+        saved.kernel.sanitized = detail::flag_setting("LATHE_SANITIZE", false);
+        std::string digest = llvm::toHex(llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(bytes)));
+        return AnyKernel{detail::saved_source(std::move(saved), std::move(digest))};
     } catch (const Error& error) {
         throw Error(fmt::format("cannot load {}: {}", path, error.what()));
     }

@@ -49,10 +49,10 @@ ArmEnds& ends_of(const Tracer& tracer, trace::Arms arms) {
 
 } // namespace
 
-Handle target_has(TargetKind kind) {
+Handle trace::target_has(Capability capability) {
     Tracer& tracer = Tracer::current();
-    return tracer.handle(call_builtin(tracer.builder, Builtin::target_is,
-                                      tracer.builder.getInt32(static_cast<unsigned>(kind))),
+    return tracer.handle(call_builtin(tracer.builder, Builtin::target_has,
+                                      tracer.builder.getInt32(static_cast<unsigned>(capability))),
                          Scalar::boolean);
 }
 

@@ -2,21 +2,18 @@
 // do not know, so both ways are traced and the end of the trace chooses.
 #include "trace/tracer.hpp"
 
-#include <llvm/IR/IntrinsicsNVPTX.h>
-
 namespace lathe::detail {
 namespace {
 
 using llvm::Value;
-namespace Intrinsic = llvm::Intrinsic;
 
 bool goes_from_global_to_shared(const llvm::CallInst& call) {
     return call.getArgOperand(0)->getType()->getPointerAddressSpace() == shared_space &&
            call.getArgOperand(1)->getType()->getPointerAddressSpace() == global_space;
 }
 
-void on_ampere(Body body, Where where) {
-    trace::branch(target_has(TargetKind::ampere), body, nullptr, where);
+void if_asynchronous(Body body, Where where) {
+    trace::branch(trace::target_has(Capability::async_copies), body, nullptr, where);
 }
 
 } // namespace
@@ -36,14 +33,14 @@ void trace::copy_async(Place to, Place from, const TypeInfo& type, Body plainly,
     };
     Value* can =
         call_builtin(b, Builtin::can_copy_async, {tracer.storage(to).pointer, tracer.storage(from).pointer});
-    can = b.CreateAnd(tracer.value(target_has(TargetKind::ampere)), can);
+    can = b.CreateAnd(tracer.value(target_has(Capability::async_copies)), can);
     otherwise(branch(tracer.handle(can, Scalar::boolean), start, nullptr, where), copy_now, nullptr, where);
 }
 
 void trace::commit_copies(Where where) {
     Tracer& tracer = Tracer::current();
-    const auto commit = [&] { tracer.builder.CreateIntrinsic(Intrinsic::nvvm_cp_async_commit_group, {}); };
-    on_ampere(commit, where);
+    const auto commit = [&] { call_builtin(tracer.builder, Builtin::commit_copies); };
+    if_asynchronous(commit, where);
     tracer.note(Note::commit);
 }
 
@@ -51,10 +48,9 @@ void trace::wait_for_copies(int batches_left, Where where) {
     Tracer& tracer = Tracer::current();
     if (batches_left < 0) tracer.fail("wait_for_copies cannot leave a negative number of batches", where);
     const auto wait = [&] {
-        tracer.builder.CreateIntrinsic(Intrinsic::nvvm_cp_async_wait_group,
-                                       {tracer.builder.getInt32(batches_left)});
+        call_builtin(tracer.builder, Builtin::wait_for_copies, tracer.builder.getInt32(batches_left));
     };
-    on_ampere(wait, where);
+    if_asynchronous(wait, where);
     tracer.note(Note::wait, tracer.builder.getInt64(batches_left));
 }
 
@@ -62,15 +58,8 @@ void settle_copies(llvm::Function& function) {
     lower_builtin(function, Builtin::can_copy_async, [](llvm::IRBuilderBase& b, llvm::CallInst& call) {
         return b.getInt1(goes_from_global_to_shared(call));
     });
-    lower_builtin(function, Builtin::copy_async, [](llvm::IRBuilderBase& b, llvm::CallInst& call) {
-        const unsigned bytes = constant_operand(call, 2);
-        if (goes_from_global_to_shared(call))
-            b.CreateIntrinsic(bytes == 16  ? Intrinsic::nvvm_cp_async_cg_shared_global_16
-                              : bytes == 8 ? Intrinsic::nvvm_cp_async_ca_shared_global_8
-                                           : Intrinsic::nvvm_cp_async_ca_shared_global_4,
-                              {call.getArgOperand(0), call.getArgOperand(1)});
-        return nullptr;
-    });
+    for (llvm::CallInst* copy : builtin_calls(function, Builtin::copy_async))
+        if (!goes_from_global_to_shared(*copy)) copy->eraseFromParent();
 }
 
 } // namespace lathe::detail

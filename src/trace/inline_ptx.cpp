@@ -42,7 +42,7 @@ void trace::inline_ptx(std::string_view text, Place result, Scalar type,
                        std::initializer_list<Handle> operands, Body portable, Where where) {
     Tracer& tracer = Tracer::current();
     auto& b = tracer.builder;
-    const auto on_nvidia = [&] {
+    const auto as_ptx = [&] {
         std::string constraints{'=', constraint(type)};
         llvm::SmallVector<llvm::Value*> values;
         llvm::SmallVector<llvm::Type*> types;
@@ -60,7 +60,7 @@ void trace::inline_ptx(std::string_view text, Place result, Scalar type,
         call->setConvergent();
         store(result, reinterpret(tracer.handle(call, register_type(type)), type));
     };
-    otherwise(branch(target_has(TargetKind::nvptx), on_nvidia, nullptr, where), portable, nullptr, where);
+    otherwise(branch(target_has(Capability::inline_ptx), as_ptx, nullptr, where), portable, nullptr, where);
 }
 
 } // namespace lathe::detail

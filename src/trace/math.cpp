@@ -146,7 +146,7 @@ Value* fma_to_odd(Builder& b, Operands x) {
     return b.CreateSelect(b.CreateFCmpONE(lost, number(sum, 0)), odd, sum);
 }
 
-/// NVIDIA has an instruction for it, and other targets work in `float`.
+/// A target that has no instruction for it works in `float`.
 Value* fma_in_16_bits(Tracer& tracer, Operands narrow, Operands wide, Scalar type) {
     auto& b = tracer.builder;
     const bool is_half = type == Scalar::f16;
@@ -154,7 +154,7 @@ Value* fma_in_16_bits(Tracer& tracer, Operands narrow, Operands wide, Scalar typ
     for (Value* operand : narrow) x.push_back(is_half ? operand : b.CreateBitCast(operand, b.getBFloatTy()));
     Value* native = b.CreateBitCast(b.CreateFMA(x[0], x[1], x[2]), tracer.value_type(type));
     Value* portable = convert_value(tracer, fma_to_odd(b, wide), Scalar::f32, type);
-    const Handle is_native = target_has(is_half ? TargetKind::nvptx : TargetKind::ampere);
+    const Handle is_native = trace::target_has(is_half ? Capability::fma_f16 : Capability::fma_bf16);
     return b.CreateSelect(tracer.value(is_native), native, portable);
 }
 

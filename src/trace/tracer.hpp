@@ -201,9 +201,6 @@ constexpr Scalar working_type(Scalar type) {
     return type == Scalar::f16 || type == Scalar::bf16 ? Scalar::f32 : type;
 }
 
-/// Whether the kernel is compiled for such a target.
-Handle target_has(TargetKind kind);
-
 /// What a check of `index` must compare with `extent`. Null if it cannot fail.
 llvm::Value* index_to_check(llvm::Value* index, llvm::Value* extent);
 

@@ -2,8 +2,7 @@
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     return()
 endif()
-set(saved_sources saved/format.cpp model/numbers.cpp model/signature.cpp compile/argument_table.cpp
-    ir/builtins.cpp)
+set(saved_sources saved/format.cpp saved/format_1.cpp saved/format_2.cpp saved/validate.cpp model/numbers.cpp)
 set(cache_sources cache/disk_cache.cpp support/files.cpp support/settings.cpp)
 foreach(reader saved cache)
     list(TRANSFORM ${reader}_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)

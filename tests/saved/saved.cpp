@@ -1,6 +1,9 @@
 // Saving and loading. Each version-N.lathe was written by the hidden test below, and must open for ever.
+#include "fields.hpp"
 #include "support/kernels.hpp"
 #include "support/process.hpp"
+
+#include <set>
 
 using namespace lathe;
 using namespace lathe::test;
@@ -29,7 +32,7 @@ Kernel<Signature> everything() {
         if_(local_id() == 0, [&] { done.try_push(1); });
     }};
 }
-#line 28 "saved.cpp"
+#line 36 "saved.cpp"
 
 void save_everything(const std::string& path) {
     save(everything(), path, {Target::cpu("x86-64"), Target::nvptx("sm_75"), Target::spirv()}, 100);
@@ -65,6 +68,36 @@ void check_everything(const std::string& path) {
     }
 }
 
+std::string everything_file() {
+    const TemporaryFile file;
+    save_everything(file.path());
+    return read_file(file.path());
+}
+
+std::string refusal(const std::string& bytes) {
+    return message_of<Error>([&] { load(TemporaryFile(bytes).path()); });
+}
+
+/// Why the device has no code in a file of `everything`.
+std::string unfit(const std::string& bytes) {
+    const Kernel<Signature> kernel = load<Signature>(TemporaryFile(bytes).path());
+    Buffer<int> data{device(), 1};
+    Pipe<int> done{device(), 8};
+    return message_of<CompileError>(
+        [&] { device().launch(kernel, Grid{1, 1}, 100, Scale{}, data.reshape(1, 1), data, done); });
+}
+
+// Tags of format 2.
+constexpr unsigned code_tag = 7;
+constexpr unsigned needs_tag = 2;
+constexpr unsigned traits_tag = 4;
+constexpr unsigned row_tag = 6;
+
+/// Gives the field of this tag a number. Of two fields, a reader keeps the later.
+Edit set_number(unsigned tag, std::uint64_t number) {
+    return [=](Record& record) { record.push_back({tag, leb128(number)}); };
+}
+
 } // namespace
 
 TEST_CASE("write the sample of this version", "[.]") { save_everything(LATHE_SAVED_FOLDER "/new.lathe"); }
@@ -79,6 +112,79 @@ TEST_CASE("a saved kernel runs at any size and overlap, and generates nothing", 
 
 TEST_CASE("a kernel saved in format version 1 runs", "[any]") {
     check_everything(LATHE_SAVED_FOLDER "/version-1.lathe");
+}
+
+TEST_CASE("the phrases of format 1 are still needs", "[any]") {
+    const auto text = [](const std::string& phrase) { return eight_bytes(phrase.size()) + phrase; };
+    const std::string matrices =
+        device().info().matrix_subgroup_size == 8 ? "matrix units of 16" : "matrix units of 8";
+    const std::string file =
+        with_fields(read_file(LATHE_SAVED_FOLDER "/version-1.lathe"), [&](std::string fields) {
+        for (const auto& [from, to] : {std::pair{text("cmov"), text("sse9")},
+                                       {text("PTX 70"), text("PTX 990")},
+                                       {text("barriers that are not written for PoCL"), text(matrices)}})
+            for (std::size_t at = 0; (at = fields.find(from)) != std::string::npos;)
+                fields.replace(at, from.size(), to);
+        return fields;
+    });
+    const std::string id = device().info().id;
+    const std::string need = id == "cpu" ? "sse9" : id.starts_with("cuda") ? "PTX 990" : matrices;
+    CHECK_THAT(unfit(file), contains("(which needs " + need + ")"));
+}
+
+TEST_CASE("a reader of format 2 skips unknown fields, fills in absent ones, and takes rows in any order") {
+    std::string file = everything_file();
+    for (const std::vector<unsigned>& path : {std::vector<unsigned>{}, {code_tag}, {code_tag, row_tag}})
+        file = edited(file, path,
+                      [](Record& record) { record.insert(record.begin(), {1000, "from a later Lathe"}); });
+    // Each of a row's numbers is 0 by default.
+    const std::size_t before = file.size();
+    file = edited(file, {code_tag, row_tag}, [](Record& row) {
+        std::erase_if(row, [](const Tagged& field) { return field.bytes == leb128(0); });
+    });
+    REQUIRE(file.size() < before);
+    // On the CPU only a row's offset matters.
+    file = edited(file, {code_tag}, [](Record& code) { std::ranges::reverse(code); });
+    check_everything(TemporaryFile(file).path());
+}
+
+TEST_CASE("code that needs what only a later Lathe knows is not run", "[any]") {
+    constexpr unsigned set_tag = 2;
+    CHECK_THAT(
+        unfit(edited(everything_file(), {code_tag, needs_tag}, set_number(set_tag, std::uint64_t{1} << 63))),
+        contains("needs a later Lathe"));
+}
+
+TEST_CASE("a table that a launch could not fill is refused") {
+    const std::string file = everything_file();
+    constexpr unsigned role = 1;
+    constexpr unsigned owner = 2;
+    constexpr unsigned dimension = 3;
+    constexpr unsigned offset = 11;
+    for (const auto& [tag, number] : {std::pair{role, 200U}, {owner, 5U}, {owner, 0U}, {dimension, 3U}})
+        CHECK_THAT(refusal(edited(file, {code_tag, row_tag}, set_number(tag, number))),
+                   contains("does not match the signature"));
+    CHECK_THAT(refusal(edited(file, {code_tag, row_tag}, set_number(offset, 4096))),
+               contains("outside its table"));
+    CHECK_THAT(refusal(edited(file, {code_tag, row_tag}, set_number(role, 256))), contains("out of range"));
+    CHECK_THAT(refusal(with_fields(
+                   file, [](const std::string& fields) { return fields.substr(0, fields.size() - 1); })),
+               contains("ends too soon"));
+}
+
+TEST_CASE("a file says whether each of its codes can fail") {
+    const auto verdicts = [](const AnyKernel& kernel) {
+        const TemporaryFile file;
+        save(kernel, file.path(), {Target::cpu("x86-64")});
+        std::set<std::string> found;
+        edited(read_file(file.path()), {code_tag, traits_tag},
+               [&](Record& traits) { found.insert(traits.front().bytes); });
+        return found;
+    };
+    CHECK(verdicts(Kernel{"k(a)", [](Span<int> a) { a[global_id()] = 1; }}) == std::set{leb128(1)});
+    CHECK(verdicts(Kernel{"k(a)", [](Span<int> a) {
+        for (auto i : range(a.size())) a[i] = 1;
+    }}) == std::set{leb128(0)});
 }
 
 TEST_CASE("a device takes the best code that it can run, or says what it lacks", "[any]") {
@@ -103,9 +209,6 @@ TEST_CASE("a wrong signature, or a damaged or foreign file, is named") {
     CHECK_THAT(message_of<CompileError>([&] { compile(load(path), Target::host(), 100); }),
                contains("loaded from a file"));
 
-    const auto refusal = [](const std::string& bytes) {
-        return message_of<Error>([&] { load(TemporaryFile(bytes).path()); });
-    };
     const std::string whole = read_file(path);
     CHECK_THAT(refusal(""), contains("not a saved Lathe kernel"));
     CHECK_THAT(refusal("\177ELF"), contains("not a saved Lathe kernel"));

@@ -15,16 +15,22 @@ inline constexpr int matrix_side = 16;
 
 namespace detail {
 
-/// Where each lane's elements lie. Subgroups of 32 have the layout of NVIDIA's mma.m16n8k16, and those of 8
-/// and 16 that of Intel's DPAS.
+/// Where each lane's elements lie. On every device that is where the matrix instruction for subgroups of this
+/// size wants them: NVIDIA's mma.m16n8k16, or Intel's DPAS.
 struct MatrixLayout {
-    int lanes;
+    explicit MatrixLayout(int subgroup_size)
+        : lanes{subgroup_size},
+          instruction{matrix_instruction_for(lanes).value_or(Capability::tensor_cores)} {}
 
+    int lanes;
+    Capability instruction;
+
+    [[nodiscard]] bool is_mma() const { return instruction == Capability::tensor_cores; }
     [[nodiscard]] int slots() const { return matrix_side * matrix_side / lanes; }
 
     /// The row and the column.
     [[nodiscard]] std::pair<Value<int>, Value<int>> place(MatrixUse use, Value<int> lane, int slot) const {
-        if (lanes == 32) {
+        if (is_mma()) {
             const int second = slot / 2 % 2 * 8;
             const int part = slot / 4 * 8;
             const Value<int> paired = (lane & 3) * 2 + slot % 2;
@@ -107,10 +113,10 @@ public:
         const auto without_units = [&] {
             for (std::size_t n = 0; n < a.size(); ++n) by_shuffles(a[n], b[n]);
         };
-        const bool is_tf32 = std::same_as<U, float> && precision == Precision::tf32 && layout_.lanes == 32;
+        const bool is_tf32 = std::same_as<U, float> && precision == Precision::tf32 && layout_.is_mma();
         if (!std::same_as<T, float> || (sizeof(U) != 2 && !is_tf32)) return without_units();
-        if_(Value<bool>{detail::trace::has_matrix_unit(layout_.lanes)}, [&] {
-            if (layout_.lanes == 32) return by_mma<U>(a, b);
+        if_(Value<bool>{detail::trace::target_has(layout_.instruction)}, [&] {
+            if (layout_.is_mma()) return by_mma<U>(a, b);
             for (std::size_t n = 0; n < a.size(); ++n) by_dpas(a[n], b[n]);
         }).else_(without_units);
     }
@@ -156,12 +162,12 @@ private:
             }
         };
         if constexpr (packed) {
-            if (layout_.lanes == 32) {
+            if (layout_.is_mma()) {
                 using namespace detail::trace;
                 const auto aligned = [&](int r) {
                     return Value<bool>{is_shared_at_16(at(r, 0).lathe_place())};
                 };
-                if_(Value<bool>{has_matrix_unit(32)} && aligned(0) && aligned(1), [&] {
+                if_(Value<bool>{target_has(layout_.instruction)} && aligned(0) && aligned(1), [&] {
                     static_cast<void>(at(matrix_side - 1, matrix_side - 1).emit());
                     std::array<detail::Handle, 4> loaded{};
                     load_matrices(at(lane & 15, lane >> 4 << 3).lathe_place(),
@@ -221,7 +227,7 @@ private:
     void by_shuffles(const SubgroupMatrix<U, MatrixUse::left>& a,
                      const SubgroupMatrix<U, MatrixUse::right>& b) {
         const auto lane = cast<int>(lane_id());
-        const bool paired = layout_.lanes == 32;
+        const bool paired = layout_.is_mma();
         const int run = paired ? 1 : matrix_side / layout_.lanes;
         // Each trip takes the terms that one lane of a row holds, so that it names the same slots as the
         // last.

@@ -1,6 +1,7 @@
 // The library's side of the language: each function here adds to the kernel that this thread is tracing.
 #pragma once
 
+#include <lathe/capabilities.hpp>
 #include <lathe/half.hpp>
 #include <lathe/options.hpp>
 #include <lathe/parameter.hpp>
@@ -263,7 +264,8 @@ LATHE_API Handle reduce(Op op, Handle value);
 
 /// The kernel's own option, which must suit a subgroup's matrix.
 LATHE_API int matrix_subgroup_size(Where where);
-LATHE_API Handle has_matrix_unit(int subgroup_size);
+/// Whether the kernel is compiled for a target that has it.
+LATHE_API Handle target_has(Capability capability);
 /// NVIDIA's mma.sync, on four registers of the left operand and two of the right. `float` stands for tf32.
 LATHE_API void mma(Scalar type, std::span<const Handle> operands, std::span<Handle, 4> sums);
 /// Intel's, for eight rows.

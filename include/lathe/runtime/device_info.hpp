@@ -1,6 +1,7 @@
 // What a device is, and its limits.
 #pragma once
 
+#include <lathe/capabilities.hpp>
 #include <lathe/element.hpp>
 
 #include <array>
@@ -20,12 +21,15 @@ struct DeviceInfo {
     std::size_t max_argument_bytes = 0; ///< For one launch, implicit arguments included.
     Index max_group_size = 0;           ///< Work-items in one group.
     std::array<Index, 3> max_group_extents = {};
+    // These five follow from `capabilities`.
     bool fp64 = false;
-    int matrix_subgroup_size =
-        0;                  ///< The `subgroup_size` at which a `SubgroupMatrix` uses matrix units, if any.
+    /// The `subgroup_size` at which a `SubgroupMatrix` uses matrix units, if any.
+    int matrix_subgroup_size = 0;
     int vector_bytes = 0;   ///< Of one register of the "cpu" device; 0 on any other.
     bool fp16 = false;      ///< Kernels may compute with `Half`.
     bool subgroups = false; ///< Kernels may use subgroups.
+
+    detail::Capabilities capabilities = {};
 };
 
 /// The driver's own handles, which are null on the CPU.

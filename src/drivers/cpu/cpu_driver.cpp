@@ -15,7 +15,6 @@ class CpuDriver final : public Driver {
 public:
     CpuDriver(int, void* context) {
         if (context) throw DeviceError("the CPU has no context to adopt");
-        generator_ = host_generator();
         info_ = {.id = "cpu",
                  .name = host_processor_name(),
                  .driver = "Lathe's own",
@@ -24,11 +23,8 @@ public:
                  .max_shared_bytes = std::size_t{256} * 1024,
                  .max_argument_bytes = std::size_t{32} * 1024,
                  .max_group_size = cpu_largest_group,
-                 .max_group_extents = {cpu_largest_group, cpu_largest_group, cpu_largest_group},
-                 .fp64 = true,
-                 .vector_bytes = host_vector_bytes(),
-                 .fp16 = true,
-                 .subgroups = true};
+                 .max_group_extents = {cpu_largest_group, cpu_largest_group, cpu_largest_group}};
+        use_generator(host_generator());
         limits_ = {{INT32_MAX, INT32_MAX, INT32_MAX}, cpu_lanes};
         pool_ = std::make_unique<Pool>(info_.units);
     }

@@ -23,7 +23,7 @@ HostMemory allocate_host(std::size_t bytes);
 
 /// Code to run for each group, and how long a group took last time.
 struct Work {
-    HostCode::Function function = nullptr;
+    CpuEntry function = nullptr;
     std::atomic<float> nanoseconds_per_group = 1e9f;
 };
 

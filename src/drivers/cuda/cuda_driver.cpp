@@ -149,17 +149,13 @@ private:
             .max_shared_bytes = count(max_shared_with_opt_in),
             .max_argument_bytes = 4096,
             .max_group_size = attribute(max_threads_per_block),
-            .max_group_extents = {attribute(max_block_x), attribute(max_block_y), attribute(max_block_z)},
-            .fp64 = true,
-            .matrix_subgroup_size = attribute(capability_major) >= 8 ? 32 : 0,
-            .fp16 = true,
-            .subgroups = true};
+            .max_group_extents = {attribute(max_block_x), attribute(max_block_y), attribute(max_block_z)}};
         maps_host_memory_ = true;
         threads_per_unit_ = attribute(threads_per_multiprocessor);
         limits_ = {{count(max_grid_x), count(max_grid_y), count(max_grid_z)}, 256, true};
         const int capability = 10 * attribute(capability_major) + attribute(capability_minor);
         try {
-            generator_ = nvptx_generator(capability, version);
+            use_generator(nvptx_generator(capability, version));
         } catch (const DeviceError& too_old) {
             throw NoDevice(too_old.what());
         }

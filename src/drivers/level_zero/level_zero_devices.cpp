@@ -32,10 +32,10 @@ bool has_extension(const Gpu& gpu, std::string_view name) {
         [&](const auto& extension) { return extension.name == name; });
 }
 
-FloatAtomics float_atomics(const Gpu& gpu) {
+void add_float_atomics(SpirvDevice& spirv, const Gpu& gpu) {
     ze_float_atomic_ext_properties_t offered{ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES};
     if (has_extension(gpu, ZE_FLOAT_ATOMICS_EXT_NAME)) module_properties(gpu.device, &offered);
-    return {{offered.fp32Flags, offered.fp64Flags}};
+    spirv.add_float_atomics(offered.fp32Flags, offered.fp64Flags);
 }
 
 /// The matrix units take the device's smallest subgroups. A driver that cannot be asked for them is from
@@ -99,12 +99,14 @@ Description describe(const Gpu& gpu, int ordinal) {
     ze_device_memory_access_properties_t access{ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES};
     LATHE_ZE(zeDeviceGetMemoryAccessProperties, gpu.device, &access);
     const std::string id = fmt::format("level_zero:{}", ordinal);
-    SpirvDevice spirv{fmt::format("{} ({})", id, basic.name),
-                      (module.flags & ZE_DEVICE_MODULE_FLAG_FP64) != 0,
-                      (module.flags & ZE_DEVICE_MODULE_FLAG_FP16) != 0,
-                      {compute.subGroupSizes, compute.subGroupSizes + compute.numSubGroupSizes}};
-    spirv.dpas_lanes = dpas_lanes(gpu, basic, spirv.subgroup_sizes);
-    spirv.float_atomics = float_atomics(gpu);
+    SpirvDevice spirv{fmt::format("{} ({})", id, basic.name)};
+    spirv.capabilities.put(Capability::fp64, (module.flags & ZE_DEVICE_MODULE_FLAG_FP64) != 0);
+    spirv.capabilities.put(Capability::fp16, (module.flags & ZE_DEVICE_MODULE_FLAG_FP16) != 0);
+    const std::vector<int> subgroup_sizes(compute.subGroupSizes,
+                                          compute.subGroupSizes + compute.numSubGroupSizes);
+    spirv.add_subgroups(subgroup_sizes);
+    spirv.add_matrix_units(dpas_lanes(gpu, basic, subgroup_sizes));
+    add_float_atomics(spirv, gpu);
     spirv.takes_no_wrap = true; // Level Zero has no query for it, and Intel's compiler reads it.
     const DeviceInfo info{
         .id = id,
@@ -116,11 +118,7 @@ Description describe(const Gpu& gpu, int ordinal) {
         .max_shared_bytes = compute.maxSharedLocalMemory - spirv_reserved_shared_bytes,
         .max_argument_bytes = module.maxArgumentsSize,
         .max_group_size = compute.maxTotalGroupSize,
-        .max_group_extents = {compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ},
-        .fp64 = spirv.fp64,
-        .matrix_subgroup_size = spirv.dpas_lanes,
-        .fp16 = spirv.fp16,
-        .subgroups = !usable_subgroup_sizes(spirv).empty()};
+        .max_group_extents = {compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ}};
     const auto groups_up_to = [](std::uint32_t most) { return std::min<std::uint32_t>(most, INT32_MAX); };
     return {
         info,

@@ -80,7 +80,7 @@ public:
         limits_ = context_.description.limits;
         limits_.has_short_addresses = true;
         maps_host_memory_ = true;
-        generator_ = spirv_generator(context_.description.spirv);
+        use_generator(spirv_generator(context_.description.spirv));
     }
 
     [[nodiscard]] NativeDevice native() const override { return {context_.handle, context_.gpu.device}; }

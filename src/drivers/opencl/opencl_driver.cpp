@@ -15,13 +15,13 @@ namespace opencl {
 namespace {
 
 /// The queries of `cl_ext_float_atomics`, which older headers lack.
-FloatAtomics float_atomics(cl_device_id device) {
+void add_float_atomics(SpirvDevice& spirv, cl_device_id device) {
     constexpr cl_device_info of_float = 0x4231;
     constexpr cl_device_info of_double = 0x4232;
     const auto flags = [&](cl_device_info type) {
         return static_cast<std::uint32_t>(device_number(device, type));
     };
-    return {{flags(of_float), flags(of_double)}};
+    spirv.add_float_atomics(flags(of_float), flags(of_double));
 }
 
 /// Before OpenCL 3.0 there is no query, and every device has it.
@@ -125,9 +125,7 @@ private:
                  .memory_bytes = number(CL_DEVICE_GLOBAL_MEM_SIZE),
                  .max_shared_bytes = number(CL_DEVICE_LOCAL_MEM_SIZE) - spirv_reserved_shared_bytes,
                  .max_argument_bytes = number(CL_DEVICE_MAX_PARAMETER_SIZE),
-                 .max_group_size = static_cast<Index>(number(CL_DEVICE_MAX_WORK_GROUP_SIZE)),
-                 .fp64 = has("cl_khr_fp64"),
-                 .fp16 = has("cl_khr_fp16")};
+                 .max_group_size = static_cast<Index>(number(CL_DEVICE_MAX_WORK_GROUP_SIZE))};
         std::vector<std::size_t> extents = device_list<std::size_t>(device_, CL_DEVICE_MAX_WORK_ITEM_SIZES);
         extents.resize(3, 1);
         std::ranges::copy(extents, info_.max_group_extents.begin());
@@ -137,19 +135,24 @@ private:
         if (!info_.is_gpu)
             limits_.short_kernel_group_size =
                 std::bit_floor(static_cast<std::uint32_t>(std::min<Index>(1024, info_.max_group_size)));
-        SpirvDevice spirv{fmt::format("{} ({})", info_.id, info_.name), info_.fp64, info_.fp16, {}};
-        spirv.is_pocl = is_pocl_ = info_.driver.find("PoCL") != std::string::npos;
+        is_pocl_ = info_.driver.find("PoCL") != std::string::npos;
+        SpirvDevice spirv{fmt::format("{} ({})", info_.id, info_.name)};
+        spirv.capabilities.put(Capability::fp64, has("cl_khr_fp64"));
+        spirv.capabilities.put(Capability::fp16, has("cl_khr_fp16"));
+        spirv.capabilities.put(Capability::system_scope, has_system_scope(device_));
+        spirv.capabilities.put(Capability::any_barriers, !is_pocl_);
+        spirv.capabilities.put(Capability::any_loops, !is_pocl_);
         spirv.is_cpu = !info_.is_gpu;
         spirv.takes_no_wrap = has("cl_khr_spirv_no_integer_wrap_decoration");
+        std::vector<int> subgroup_sizes;
         if (has("cl_intel_subgroups"))
             for (const std::size_t size : device_list<std::size_t>(device_, CL_DEVICE_SUB_GROUP_SIZES_INTEL))
-                spirv.subgroup_sizes.push_back(static_cast<int>(size));
-        if (has("cl_intel_subgroup_matrix_multiply_accumulate") && !spirv.subgroup_sizes.empty())
-            info_.matrix_subgroup_size = spirv.dpas_lanes = std::ranges::min(spirv.subgroup_sizes);
-        if (has("cl_ext_float_atomics")) spirv.float_atomics = float_atomics(device_);
-        spirv.has_system_scope = has_system_scope(device_);
-        info_.subgroups = !usable_subgroup_sizes(spirv).empty();
-        generator_ = spirv_generator(std::move(spirv));
+                subgroup_sizes.push_back(static_cast<int>(size));
+        spirv.add_subgroups(subgroup_sizes);
+        if (has("cl_intel_subgroup_matrix_multiply_accumulate") && !subgroup_sizes.empty())
+            spirv.add_matrix_units(std::ranges::min(subgroup_sizes));
+        if (has("cl_ext_float_atomics")) add_float_atomics(spirv, device_);
+        use_generator(spirv_generator(std::move(spirv)));
     }
 
     [[nodiscard]] cl_program create_program(const Code& code) const {

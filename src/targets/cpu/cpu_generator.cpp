@@ -20,7 +20,6 @@
 #include <fmt/format.h>
 #include <llvm/Support/TargetSelect.h>
 
-#include <bit>
 #include <gnu/libc-version.h>
 
 namespace lathe {
@@ -52,10 +51,10 @@ void tidy_up(llvm::Function& loop, llvm::TargetMachine& machine) {
     for (llvm::Function& function : module) expand_scalar_extremes(function);
 }
 
-unsigned subgroup_size(const Signature& signature) {
+unsigned subgroup_size(const Signature& signature, const Capabilities& capabilities) {
     const int asked = signature.options.subgroup_size;
     if (asked == 0 || !signature.features.subgroups) return cpu_lanes;
-    if (asked < 4 || asked > 64 || !std::has_single_bit(static_cast<unsigned>(asked)))
+    if (!llvm::is_contained(capabilities.subgroup_sizes(), asked))
         throw CompileError(
             fmt::format("kernel '{}' asks for subgroups of {}, but the CPU's are 4, 8, 16, 32 or 64",
                         signature.name, asked));
@@ -64,7 +63,7 @@ unsigned subgroup_size(const Signature& signature) {
 
 class CpuGenerator final : public Generator {
 public:
-    explicit CpuGenerator(Host host) : host_{std::move(host)} {
+    explicit CpuGenerator(Host host) : Generator{host.capabilities()}, host_{std::move(host)} {
         register_target([] {
             llvm::InitializeNativeTarget();
             llvm::InitializeNativeTargetAsmPrinter();
@@ -73,9 +72,8 @@ public:
 
     [[nodiscard]] Code generate(const TracedKernel& kernel, const Variant& variant,
                                 bool keep_llvm_ir) const override {
-        const unsigned subgroup = subgroup_size(kernel.signature);
-        Entry entry =
-            specialise(kernel, variant, {TargetKind::cpu, host_.triple, static_cast<int>(subgroup)});
+        const unsigned subgroup = subgroup_size(kernel.signature, capabilities);
+        Entry entry = specialise(kernel, variant, {capabilities, host_.triple, static_cast<int>(subgroup)});
         end_surplus_work_items(entry);
         expand_bfloats(*entry.function);
         settle_subgroups(entry, {.size = static_cast<int>(subgroup), .has_reduce = false});
@@ -103,8 +101,8 @@ public:
                   keep_llvm_ir ? to_text(*entry.module) : "",
                   std::move(entry.arguments)};
         code.bytes = emit(*entry.module, *machine, OutputKind::object);
-        code.needs = host_.present_features();
-        code.level = static_cast<int>(code.needs.size());
+        code.needs = {.kind = TargetKind::cpu, .cpu_features = host_.present_features()};
+        code.level = static_cast<int>(code.needs.cpu_features.size());
         code.watched = watched;
         code.traits.can_fail = can_fail;
         code.checks = std::move(entry.checks);
@@ -113,7 +111,6 @@ public:
 
     [[nodiscard]] std::string triple() const override { return host_.triple; }
     [[nodiscard]] std::string name() const override { return host_.processor; }
-    [[nodiscard]] bool offers(const std::string& need) const override { return host_.has(need); }
     [[nodiscard]] std::string identity() const override {
         return fmt::format("{} {} glibc {}", host_.processor, host_.features, gnu_get_libc_version());
     }

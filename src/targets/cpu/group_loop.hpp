@@ -9,7 +9,7 @@ namespace lathe::detail {
 /// The function that holds the vectorised body.
 inline constexpr const char* group_loop_name = "groups";
 
-/// Replaces the entry function with a `HostCode::Function` of the same name, and adds the function that
+/// Replaces the entry function with a `CpuEntry` of the same name, and adds the function that
 /// gives the size of its scratch memory.
 void build_group_loop(Entry& entry, const Chunks& chunks, const Host& host);
 

@@ -1,6 +1,7 @@
 // Asks the processor what it can do.
 #include "targets/cpu/host.hpp"
 
+#include "model/needs.hpp"
 #include "targets/cpu/cpu_target.hpp"
 
 #include <lathe/error.hpp>
@@ -40,10 +41,8 @@ Host detect() {
     if (!limited)
         throw DeviceError(
             fmt::format("LATHE_CPU: '{}' is not x86-64, x86-64-v2, x86-64-v3 or x86-64-v4", level));
-    for (const std::string& feature : limited->present_features())
-        if (!own.has(feature))
-            throw DeviceError(
-                fmt::format("LATHE_CPU: {} needs {}, which this processor lacks", level, feature));
+    if (const auto feature = first_lacking(limited->capabilities(), own.capabilities()))
+        throw DeviceError(fmt::format("LATHE_CPU: {} needs {}, which this processor lacks", level, *feature));
     return *limited;
 }
 
@@ -65,10 +64,16 @@ std::vector<std::string> Host::present_features() const {
     return present;
 }
 
-bool Host::has(const std::string& feature) const {
-    // Every x86-64 has the first two, and is never asked about them.
-    return feature == "x87" || feature == "64bit" ||
-           llvm::is_contained(llvm::split(features, ','), "+" + feature);
+Capabilities Host::capabilities() const {
+    using enum Capability;
+    std::vector<std::string> present = present_features();
+    // Every x86-64 has these, and is never asked about them.
+    present.insert(present.end(), {"x87", "64bit"});
+    return {.kind = TargetKind::cpu,
+            .set = Capabilities::set_of({fp64, fp16, system_scope, subgroups_4, subgroups_8, subgroups_16,
+                                         subgroups_32, subgroups_64, any_barriers, any_loops}),
+            .cpu_features = std::move(present),
+            .vector_bytes = static_cast<int>(vector_bits / 8)};
 }
 
 const Host& Host::get() {
@@ -83,8 +88,6 @@ std::string host_processor_name() {
     return fmt::format("{} ({})", llvm::StringRef(reinterpret_cast<const char*>(words)).trim().str(),
                        Host::get().processor);
 }
-
-int host_vector_bytes() { return static_cast<int>(Host::get().vector_bits / 8); }
 
 void* host_function(const char* name) {
     static void* const libraries[] = {dlopen("libmvec.so.1", RTLD_LAZY), dlopen("libm.so.6", RTLD_LAZY),

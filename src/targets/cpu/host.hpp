@@ -1,6 +1,8 @@
 // The processor that this process runs on, and the library functions that its kernels may call.
 #pragma once
 
+#include <lathe/capabilities.hpp>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,9 +20,8 @@ struct Host {
     std::string features;
     unsigned vector_bits = 128;
 
-    /// Whether it runs code that needs a feature such as "avx2".
-    [[nodiscard]] bool has(const std::string& feature) const;
     [[nodiscard]] std::vector<std::string> present_features() const;
+    [[nodiscard]] Capabilities capabilities() const;
 
     /// Whether masked accesses, gathers and scatters are single instructions.
     [[nodiscard]] bool has_masks() const { return vector_bits == 512; }

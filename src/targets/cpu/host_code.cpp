@@ -55,7 +55,7 @@ struct HostCode::Linked {
 HostCode::HostCode(const Code& code) {
     if (const std::string folder = path_setting("LATHE_LINES"); !folder.empty()) {
         library_ = open_as_library(code, folder);
-        function_ = reinterpret_cast<Function>(dlsym(library_.get(), code.entry.c_str()));
+        function_ = reinterpret_cast<CpuEntry>(dlsym(library_.get(), code.entry.c_str()));
         scratch_bytes_ = reinterpret_cast<decltype(scratch_bytes_)>(
             dlsym(library_.get(), (code.entry + scratch_function_suffix).c_str()));
         return;
@@ -65,7 +65,7 @@ HostCode::HostCode(const Code& code) {
     orc::JITDylib& library = session.createBareJITDylib("kernel");
     library.addGenerator(std::make_unique<HostFunctions>());
     require(linked_->linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(code.native)));
-    function_ = require(session.lookup({&library}, code.entry)).getAddress().toPtr<Function>();
+    function_ = require(session.lookup({&library}, code.entry)).getAddress().toPtr<CpuEntry>();
     scratch_bytes_ = require(session.lookup({&library}, code.entry + scratch_function_suffix))
                          .getAddress()
                          .toPtr<decltype(scratch_bytes_)>();

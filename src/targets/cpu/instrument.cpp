@@ -66,7 +66,8 @@ std::optional<Note> note_of(const Instruction& instruction) {
 class Instrumenter {
 public:
     Instrumenter(const Entry& entry, unsigned subgroup_size)
-        : entry_{entry}, kernel_{entry.kernel.signature, entry.arguments, subgroup_size} {
+        : entry_{entry}, kernel_{entry.kernel.signature, entry.arguments, subgroup_size,
+                                 entry.target.capabilities.vector_bytes} {
         kernel_.granules.resize(kernel_.signature.parameters.size() + 1);
     }
 

@@ -32,6 +32,19 @@ constexpr std::pair<int, int> versions[] = {{11020, 72}, {11030, 73}, {11040, 74
 
 } // namespace
 
+Capabilities PtxLevel::capabilities() const {
+    using enum Capability;
+    constexpr int ampere = 80;
+    Capabilities result{.kind = TargetKind::nvptx,
+                        .set = Capabilities::set_of({fp64, fp16, system_scope, subgroups_32, fma_f16,
+                                                     inline_ptx, any_barriers, any_loops}),
+                        .compute_capability = capability,
+                        .ptx_version = version};
+    if (architecture.ends_with('a') || architecture.ends_with('f')) result.suffix = architecture.back();
+    if (capability >= ampere) result.set |= Capabilities::set_of({tensor_cores, async_copies, fma_bf16});
+    return result;
+}
+
 PtxLevel ptx_level(std::string_view architecture) {
     std::string known;
     for (const Architecture& a : architectures)

@@ -1,6 +1,8 @@
 // NVIDIA's architectures, and the versions of PTX that they and the drivers take.
 #pragma once
 
+#include <lathe/capabilities.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -10,6 +12,8 @@ struct PtxLevel {
     std::string architecture; ///< "sm_90"
     int version;              ///< 78 for PTX 7.8.
     int capability;           ///< 90 for "sm_90a".
+
+    [[nodiscard]] Capabilities capabilities() const;
 };
 
 /// The lowest version that serves. An unknown name is a `CompileError`.

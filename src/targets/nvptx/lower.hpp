@@ -14,6 +14,9 @@ inline constexpr int warp_size = 32;
 /// A mask of lanes. One that it names but that has exited, or never existed, is not waited for.
 inline constexpr std::uint32_t whole_warp = 0xFFFFFFFF;
 
+/// Lowers the built-ins of tensor cores and of asynchronous copies.
+void lower_matrices_and_copies(Entry& entry);
+
 /// Moves constant tables to global memory: the constant bank is small, and slow at divergent indices. It must
 /// run before pointers can meet in a phi.
 void move_tables(Entry& entry);

@@ -37,12 +37,6 @@ std::vector<std::string_view> needless_passes(const llvm::Function& function) {
     return passes;
 }
 
-int capability_of(llvm::StringRef architecture) {
-    int capability = INT_MAX;
-    if (architecture.consume_front("sm_")) architecture.consumeInteger(10, capability);
-    return capability;
-}
-
 void require_possible(const Signature& signature) {
     constexpr int largest_group = 1024;
     if (const int bound = signature.options.launch_bounds.max_group_size; bound > largest_group)
@@ -93,7 +87,8 @@ void finish(Entry& entry, llvm::TargetMachine& machine) {
 class NvptxGenerator final : public Generator {
 public:
     explicit NvptxGenerator(const PtxLevel& level)
-        : level_{level}, machines_{nvptx_triple, level.architecture, fmt::format("+ptx{}", level.version)} {
+        : Generator{level.capabilities()}, level_{level},
+          machines_{nvptx_triple, level.architecture, fmt::format("+ptx{}", level.version)} {
         register_target([] {
             LLVMInitializeNVPTXTargetInfo();
             LLVMInitializeNVPTXTarget();
@@ -105,9 +100,8 @@ public:
     [[nodiscard]] Code generate(const TracedKernel& kernel, const Variant& variant,
                                 bool keep_llvm_ir) const override {
         require_possible(kernel.signature);
-        Entry entry = specialise(
-            kernel, variant,
-            {TargetKind::nvptx, nvptx_triple, nvptx::warp_size, capability_of(level_.architecture) >= 80});
+        Entry entry = specialise(kernel, variant, {capabilities, nvptx_triple, nvptx::warp_size});
+        nvptx::lower_matrices_and_copies(entry);
         nvptx::keep_line_directives(entry);
         const Machines::Loan machine = machines_.borrow();
         optimise(entry, *machine, level_);
@@ -131,23 +125,16 @@ public:
         code.bytes = nvptx::avoid_assembler_faults(
             emit(*entry.module, *machine, OutputKind::assembly, needless_passes(*entry.function)));
         tables.define_in(code.bytes);
-        code.needs = {level_.architecture, fmt::format("PTX {}", level_.version)};
-        code.level = capability_of(level_.architecture);
+        code.needs = {.kind = TargetKind::nvptx,
+                      .compute_capability = capabilities.compute_capability,
+                      .suffix = capabilities.suffix,
+                      .ptx_version = capabilities.ptx_version};
+        code.level = capabilities.compute_capability;
         return code;
     }
 
     [[nodiscard]] std::string triple() const override { return nvptx_triple; }
     [[nodiscard]] std::string name() const override { return level_.architecture; }
-    [[nodiscard]] bool offers(const std::string& need) const override {
-        if (unsigned version = 0;
-            !llvm::StringRef(need).substr(4).getAsInteger(10, version) && need.starts_with("PTX "))
-            return std::cmp_less_equal(version, level_.version);
-        // Code for "sm_90a" runs on that chip alone, and code for "sm_100f" on later ones of its family.
-        const int asked = capability_of(need);
-        const int own = capability_of(level_.architecture);
-        return need.ends_with('a') ? asked == own
-                                   : asked <= own && (!need.ends_with('f') || asked / 10 == own / 10);
-    }
     [[nodiscard]] std::string identity() const override {
         return fmt::format("{} {} {}", level_.architecture, level_.version, nvptx::math_identity());
     }

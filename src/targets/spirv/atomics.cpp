@@ -125,17 +125,21 @@ Value* lower(llvm::Instruction& atomic) {
     });
 }
 
-/// What the atomic needs of a device, if it is a floating-point one that this device has. Otherwise empty.
-std::string native_need(const llvm::Instruction& atomic, const FloatAtomics& native) {
+/// What a device must have to do a floating-point atomic as one instruction. Nothing for any other atomic.
+std::optional<Capability> native_need(const llvm::Instruction& atomic) {
     const auto* update = llvm::dyn_cast<Update>(&atomic);
     if (!update || !llvm::is_contained({Update::FAdd, Update::FMin, Update::FMax}, update->getOperation()))
         return {};
-    const bool adds = update->getOperation() == Update::FAdd;
-    const std::uint32_t operation = update->getPointerAddressSpace() == global_space
-                                        ? (adds ? FloatAtomics::global_add : FloatAtomics::global_min_max)
-                                        : (adds ? FloatAtomics::shared_add : FloatAtomics::shared_min_max);
     const unsigned bits = update->getType()->getScalarSizeInBits();
-    return native.has(operation, bits) ? FloatAtomics::need(operation, bits) : "";
+    if (bits < 32) return {};
+    using enum Capability;
+    const auto of_width = [&](Capability f32, Capability f64) { return bits == 32 ? f32 : f64; };
+    const bool is_global = update->getPointerAddressSpace() == global_space;
+    if (update->getOperation() == Update::FAdd)
+        return is_global ? of_width(global_add_f32, global_add_f64)
+                         : of_width(shared_add_f32, shared_add_f64);
+    return is_global ? of_width(global_min_max_f32, global_min_max_f64)
+                     : of_width(shared_min_max_f32, shared_min_max_f64);
 }
 
 } // namespace
@@ -146,8 +150,8 @@ bool uses_system_scope(const llvm::Function& function) {
     });
 }
 
-std::set<std::string> lower_atomics(Entry& entry, const FloatAtomics& native) {
-    std::set<std::string> needs;
+bool lower_atomics(Entry& entry, Capabilities& needs) {
+    bool has_native = false;
     llvm::SmallVector<llvm::Instruction*> atomics;
     for (llvm::Instruction& instruction : llvm::instructions(*entry.function))
         if (instruction.isAtomic()) atomics.push_back(&instruction);
@@ -156,8 +160,10 @@ std::set<std::string> lower_atomics(Entry& entry, const FloatAtomics& native) {
         if (llvm::isa<llvm::LoadInst>(atomic))
             for (llvm::Argument& argument : entry.function->args())
                 argument.removeAttr(llvm::Attribute::ReadOnly);
-        if (std::string need = native_need(*atomic, native); !need.empty()) {
-            needs.insert(std::move(need));
+        if (const std::optional<Capability> need = native_need(*atomic);
+            need && entry.target.capabilities.has(*need)) {
+            needs.put(*need);
+            has_native = true;
             continue;
         }
         if (auto* fence = llvm::dyn_cast<llvm::FenceInst>(atomic)) {
@@ -169,7 +175,7 @@ std::set<std::string> lower_atomics(Entry& entry, const FloatAtomics& native) {
         }
         atomic->eraseFromParent();
     }
-    return needs;
+    return has_native;
 }
 
 } // namespace lathe::detail::spirv

@@ -78,7 +78,7 @@ void require_legal(const Entry& entry) {
 void require_self_contained(const std::string& module) {
     // Intel's compiler takes its matrix instructions as calls.
     for (const std::string& name : imported_functions(module))
-        if (name.find("matrix_mad") == std::string::npos)
+        if (!is_dpas_function(name))
             throw CompileError("internal error: SPIR-V has no instruction for " + name);
 }
 

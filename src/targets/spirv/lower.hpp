@@ -2,11 +2,14 @@
 #pragma once
 
 #include "compile/specialise.hpp"
-#include "targets/spirv/float_atomics.hpp"
-
-#include <set>
 
 namespace lathe::detail::spirv {
+
+/// Lowers `Builtin::dpas` to calls of Intel's functions. True if there was any.
+bool lower_dpas(Entry& entry);
+
+/// Whether `lower_dpas` calls a function of this mangled name.
+bool is_dpas_function(std::string_view name);
 
 /// Lowers checks, in such a way that every work-item of a group still reaches each barrier.
 void lower_failures(Entry& entry);
@@ -17,8 +20,8 @@ void lower_failures(Entry& entry);
 void steer_pocl(Entry& entry);
 
 /// Rewrites the atomics that the device lacks, or that the back end gets wrong, as ones on 32- and 64-bit
-/// integers. Gives what the floating-point ones that remain need of a device.
-std::set<std::string> lower_atomics(Entry& entry, const FloatAtomics& native);
+/// integers. Adds to `needs` what the floating-point ones that remain need. True if any remains.
+bool lower_atomics(Entry& entry, Capabilities& needs);
 
 /// Whether an atomic or a fence has `Scope::system`.
 bool uses_system_scope(const llvm::Function& function);

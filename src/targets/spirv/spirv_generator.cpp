@@ -8,6 +8,7 @@
 #include "compile/subgroups.hpp"
 #include "ir/bfloat.hpp"
 #include "ir/bitcode.hpp"
+#include "model/needs.hpp"
 #include "targets/spirv/lower.hpp"
 #include "targets/spirv/spirv_target.hpp"
 #include "targets/spirv/translate.hpp"
@@ -25,10 +26,6 @@ namespace lathe {
 namespace detail {
 namespace {
 
-constexpr const char* any_barriers = "barriers that are not written for PoCL";
-constexpr const char* any_loops = "loops that are not written for PoCL";
-constexpr const char* system_scope = "atomics of system scope";
-
 bool uses_type(const llvm::Function& function, llvm::Type::TypeID type) {
     const auto has_it = [&](const llvm::Value& value) { return value.getType()->getTypeID() == type; };
     return llvm::any_of(function.args(), has_it) ||
@@ -38,11 +35,30 @@ bool uses_type(const llvm::Function& function, llvm::Type::TypeID type) {
     });
 }
 
+bool is_pocl(const Capabilities& capabilities) { return !capabilities.has(Capability::any_barriers); }
+
+/// A ballot is one word. PoCL's subgroups go wrong when they are partial, or when a lane has ended.
+Capabilities with_usable_subgroups(Capabilities capabilities) {
+    for (const int size : capabilities.subgroup_sizes())
+        if (const auto subgroups = subgroups_of(size); subgroups && (size > 32 || is_pocl(capabilities)))
+            capabilities.put(*subgroups, false);
+    return capabilities;
+}
+
+/// One of Intel's GPUs, as a `Target` describes it.
+SpirvDevice intel_gpu(std::string name, const std::vector<int>& subgroup_sizes,
+                      std::initializer_list<Capability> more) {
+    SpirvDevice device{std::move(name)};
+    device.add_subgroups(subgroup_sizes);
+    device.capabilities.put(Capability::fp16);
+    device.capabilities.set |= Capabilities::set_of(more);
+    return device;
+}
+
 class SpirvGenerator final : public Generator {
 public:
-    explicit SpirvGenerator(SpirvDevice device) : device_{std::move(device)} {
-        device_.subgroup_sizes = usable_subgroup_sizes(device_);
-    }
+    explicit SpirvGenerator(SpirvDevice device)
+        : Generator{with_usable_subgroups(device.capabilities)}, device_{std::move(device)} {}
 
     [[nodiscard]] Code generate(const TracedKernel& kernel, const Variant& variant,
                                 bool keep_llvm_ir) const override {
@@ -50,32 +66,24 @@ public:
         // Some devices never let a subgroup span two rows.
         const bool flat =
             kernel.signature.features.subgroups && variant.group_size[1] * variant.group_size[2] > 1;
-        Entry entry = specialise(kernel, variant,
-                                 {TargetKind::spirv, spirv::triple, subgroup, subgroup == device_.dpas_lanes,
-                                  device_.is_cpu ? Indices::wide : Indices::narrow});
+        Entry entry = specialise(
+            kernel, variant,
+            {capabilities, spirv::triple, subgroup, device_.is_cpu ? Indices::wide : Indices::narrow});
+        const bool uses_dpas = spirv::lower_dpas(entry);
         llvm::StripDebugInfo(*entry.module);
         if (!device_.is_cpu) end_surplus_work_items(entry);
         expand_bfloats(*entry.function);
         settle_subgroups(entry, {.size = subgroup, .has_reduce = true});
         simplify(entry, nullptr, Unrolling::with_checks);
         chain_addresses(entry);
-        std::vector<std::string> needs = require_types(entry);
-        if (kernel.signature.features.subgroups) needs.push_back(fmt::format("subgroups of {}", subgroup));
-        if (kernel.signature.features.barriers && !device_.is_pocl) needs.emplace_back(any_barriers);
-        if (has_loops(*entry.function) && !device_.is_pocl) needs.emplace_back(any_loops);
-        const bool uses_dpas = llvm::any_of(*entry.module, [](const llvm::Function& f) {
-            return f.getName().contains("matrix_mad") && !f.use_empty();
-        });
-        if (uses_dpas) needs.push_back(fmt::format("matrix units of {}", subgroup));
-        if (spirv::uses_system_scope(*entry.function)) needs.emplace_back(require_system_scope(entry));
+        Capabilities needs = needs_of(entry, uses_dpas);
         spirv::lower_failures(entry);
         const bool can_fail = entry.can_fail();
         add_gate(entry);
         // Intel's CPU runtime makes this test the bound of its own loop, but only if nothing comes before it.
         if (device_.is_cpu) end_surplus_work_items(entry);
-        if (device_.is_pocl) spirv::steer_pocl(entry);
-        const std::set<std::string> float_atomics = spirv::lower_atomics(entry, device_.float_atomics);
-        llvm::append_range(needs, float_atomics);
+        if (is_pocl(capabilities)) spirv::steer_pocl(entry);
+        const bool uses_float_atomics = spirv::lower_atomics(entry, needs);
         spirv::lower_builtins(entry, flat);
         spirv::mark_kernel(entry, flat, subgroup);
         // The back end looks through phis of one value, and through blocks that cannot be reached.
@@ -93,33 +101,22 @@ public:
                 traits,
                 {},
                 std::move(needs),
-                (uses_dpas ? 2 : 0) + (float_atomics.empty() ? 0 : 1),
+                (uses_dpas ? 2 : 0) + (uses_float_atomics ? 1 : 0),
                 {},
                 std::move(entry.checks)};
     }
 
     [[nodiscard]] std::string triple() const override { return spirv::triple; }
     [[nodiscard]] std::string name() const override { return device_.name; }
-    [[nodiscard]] bool offers(const std::string& need) const override {
-        return (need == "fp64" && device_.fp64) || (need == "fp16" && device_.fp16) ||
-               ((need == any_barriers || need == any_loops) && !device_.is_pocl) ||
-               (need == system_scope && device_.has_system_scope) || device_.float_atomics.offers(need) ||
-               need == fmt::format("matrix units of {}", device_.dpas_lanes) ||
-               llvm::any_of(device_.subgroup_sizes,
-                            [&](int size) { return need == fmt::format("subgroups of {}", size); });
-    }
     [[nodiscard]] std::string identity() const override {
-        return fmt::format("{} {} {} {} {} {} {} {} {}", device_.dpas_lanes, device_.fp64, device_.fp16,
-                           device_.is_pocl, device_.is_cpu, device_.takes_no_wrap,
-                           fmt::join(device_.subgroup_sizes, ","),
-                           fmt::join(device_.float_atomics.flags, ","), device_.has_system_scope);
+        return fmt::format("{:x} {} {}", capabilities.set, device_.is_cpu, device_.takes_no_wrap);
     }
     [[nodiscard]] std::string_view file_extension() const override { return "spv"; }
 
 private:
     [[nodiscard]] int subgroup_size(const Signature& signature) const {
         if (!signature.features.subgroups) return 1;
-        const std::vector<int>& sizes = device_.subgroup_sizes;
+        const std::vector<int> sizes = capabilities.subgroup_sizes();
         if (sizes.empty())
             throw CompileError(fmt::format("kernel '{}' uses subgroups, which {} cannot give it",
                                            signature.name, device_.name));
@@ -131,24 +128,35 @@ private:
                                        signature.name, asked, device_.name, fmt::join(sizes, ", ")));
     }
 
-    /// Gives the name of that need.
-    [[nodiscard]] const char* require_system_scope(const Entry& entry) const {
-        if (device_.has_system_scope) return system_scope;
-        throw CompileError(fmt::format("kernel '{}' uses Scope::system, which {} lacks; use Scope::device",
-                                       entry.kernel.signature.name, device_.name));
-    }
-
-    /// Gives the names of the optional ones that it uses.
-    [[nodiscard]] std::vector<std::string> require_types(const Entry& entry) const {
-        std::vector<std::string> used;
-        for (const auto& [id, type, feature] :
-             {std::tuple{llvm::Type::DoubleTyID, "double", "fp64"}, {llvm::Type::HalfTyID, "Half", "fp16"}}) {
+    /// What the simplified code needs, but for its atomics' instructions. Throws a `CompileError` if the
+    /// device lacks any of that.
+    [[nodiscard]] Capabilities needs_of(const Entry& entry, bool uses_dpas) const {
+        const Signature& signature = entry.kernel.signature;
+        Capabilities needs{.kind = TargetKind::spirv};
+        for (const auto& [id, type, capability] :
+             {std::tuple{llvm::Type::DoubleTyID, "double", Capability::fp64},
+              {llvm::Type::HalfTyID, "Half", Capability::fp16}}) {
             if (!uses_type(*entry.function, id)) continue;
-            if (!offers(used.emplace_back(feature)))
+            if (!capabilities.has(capability))
                 throw CompileError(fmt::format("kernel '{}' uses {}, but {} has no {}; use float",
-                                               entry.kernel.signature.name, type, device_.name, feature));
+                                               signature.name, type, device_.name, name_of(capability)));
+            needs.put(capability);
         }
-        return used;
+        if (spirv::uses_system_scope(*entry.function)) {
+            if (!capabilities.has(Capability::system_scope))
+                throw CompileError(
+                    fmt::format("kernel '{}' uses Scope::system, which {} lacks; use Scope::device",
+                                signature.name, device_.name));
+            needs.put(Capability::system_scope);
+        }
+        const int lanes = entry.target.subgroup_size;
+        if (const auto subgroups = subgroups_of(lanes)) needs.put(*subgroups);
+        if (const auto instruction = matrix_instruction_for(lanes)) needs.put(*instruction, uses_dpas);
+        if (!is_pocl(capabilities)) {
+            needs.put(Capability::any_barriers, signature.features.barriers);
+            needs.put(Capability::any_loops, has_loops(*entry.function));
+        }
+        return needs;
     }
 
     SpirvDevice device_;
@@ -156,11 +164,25 @@ private:
 
 } // namespace
 
-/// A ballot is one word. PoCL's subgroups go wrong when they are partial, or when a lane has ended.
-std::vector<int> usable_subgroup_sizes(const SpirvDevice& device) {
-    std::vector<int> sizes = device.subgroup_sizes;
-    std::erase_if(sizes, [&](int size) { return size < 4 || size > 32 || device.is_pocl; });
-    return sizes;
+void SpirvDevice::add_subgroups(const std::vector<int>& sizes) {
+    for (const int size : sizes)
+        if (const std::optional<Capability> subgroups = subgroups_of(size)) capabilities.put(*subgroups);
+}
+
+void SpirvDevice::add_matrix_units(int lanes) {
+    const std::optional<Capability> instruction = matrix_instruction_for(lanes);
+    if (instruction && *instruction != Capability::tensor_cores) capabilities.put(*instruction);
+}
+
+void SpirvDevice::add_float_atomics(std::uint32_t of_float, std::uint32_t of_double) {
+    using enum Capability;
+    for (const auto& [bit, on_float, on_double] : {std::tuple{1, global_add_f32, global_add_f64},
+                                                   {2, global_min_max_f32, global_min_max_f64},
+                                                   {17, shared_add_f32, shared_add_f64},
+                                                   {18, shared_min_max_f32, shared_min_max_f64}}) {
+        capabilities.put(on_float, (of_float >> bit & 1) != 0);
+        capabilities.put(on_double, (of_double >> bit & 1) != 0);
+    }
 }
 
 std::shared_ptr<const Generator> spirv_generator(SpirvDevice device) {
@@ -170,16 +192,17 @@ std::shared_ptr<const Generator> spirv_generator(SpirvDevice device) {
 } // namespace detail
 
 Target Target::spirv(std::string_view family) {
-    if (family.empty()) return Target{detail::spirv_generator({})};
+    using enum detail::Capability;
+    const auto target = [](detail::SpirvDevice device) {
+        return Target{detail::spirv_generator(std::move(device))};
+    };
+    if (family.empty()) return target(detail::intel_gpu("SPIR-V", {8, 16, 32}, {fp64}));
     // The atomics are those that every release of Intel's driver reports for the family.
-    constexpr std::uint32_t add = detail::FloatAtomics::global_add;
-    constexpr std::uint32_t all = add | detail::FloatAtomics::global_min_max;
-    if (family == "dg2")
-        return Target{detail::spirv_generator(
-            {.name = "dg2", .fp64 = false, .dpas_lanes = 8, .float_atomics = {{add, 0}}})};
+    if (family == "dg2") return target(detail::intel_gpu("dg2", {8, 16, 32}, {dpas_8, global_add_f32}));
     if (family == "pvc")
-        return Target{detail::spirv_generator(
-            {.name = "pvc", .subgroup_sizes = {16, 32}, .dpas_lanes = 16, .float_atomics = {{all, all}}})};
+        return target(detail::intel_gpu(
+            "pvc", {16, 32},
+            {fp64, dpas_16, global_add_f32, global_min_max_f32, global_add_f64, global_min_max_f64}));
     throw CompileError(fmt::format(
         "'{}' is not a family of Intel GPUs that Lathe knows; write dg2 or pvc, or nothing for any", family));
 }

@@ -2,29 +2,30 @@
 #pragma once
 
 #include "targets/generator.hpp"
-#include "targets/spirv/float_atomics.hpp"
 
 #include <memory>
 #include <vector>
 
 namespace lathe::detail {
 
-/// What a kernel may ask of a device. The defaults are those of Intel's GPUs at their most able.
 struct SpirvDevice {
-    std::string name = "SPIR-V";
-    bool fp64 = true;
-    bool fp16 = true;
-    std::vector<int> subgroup_sizes = {8, 16, 32};
-    bool is_pocl = false;
-    int dpas_lanes = 0; ///< The subgroups that its matrix units take, if it has any.
+    std::string name;
+    /// The generator leaves out the sizes of subgroup that it cannot use.
+    Capabilities capabilities = {.kind = TargetKind::spirv,
+                                 .set =
+                                     Capabilities::set_of({Capability::system_scope, Capability::any_barriers,
+                                                           Capability::any_loops})};
     bool is_cpu = false;
     bool takes_no_wrap = false; ///< It reads SPV_KHR_no_integer_wrap_decoration.
-    FloatAtomics float_atomics = {};
-    bool has_system_scope = true;
-};
 
-/// Those of the device's sizes of subgroup that a kernel can have.
-std::vector<int> usable_subgroup_sizes(const SpirvDevice& device);
+    void add_subgroups(const std::vector<int>& sizes);
+    /// DPAS, in subgroups of this size.
+    void add_matrix_units(int lanes);
+    /// Takes the bits of `ZE_extension_float_atomics` or `cl_ext_float_atomics`, which are the same. Atomics
+    /// on `Half` are left out: Intel's GPU driver and its CPU runtime both claim to add them, and then cannot
+    /// build the kernel.
+    void add_float_atomics(std::uint32_t of_float, std::uint32_t of_double);
+};
 
 std::shared_ptr<const Generator> spirv_generator(SpirvDevice device);
 
