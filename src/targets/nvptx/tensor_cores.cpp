@@ -20,7 +20,8 @@ Value* convergent(CallInst* call) {
 /// cuts a NaN short, which makes an infinity of one whose payload is all in the low bits.
 Value* round_to_tf32(IRBuilderBase& b, Value* x) {
     Value* raised = b.CreateAdd(b.CreateBitCast(x, b.getInt32Ty()), b.getInt32(0x1000));
-    return b.CreateSelect(b.CreateFCmpUNO(x, x), b.getInt32(0x7FFFE000), b.CreateAnd(raised, 0xFFFFE000));
+    Value* rounded = b.CreateAnd(raised, 0xFFFFE000);
+    return b.CreateSelect(b.CreateFCmpUNO(x, x), b.getInt32(0x7FFFE000), rounded);
 }
 
 Value* lower_mma(IRBuilderBase& b, CallInst& call) {
