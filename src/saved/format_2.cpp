@@ -153,8 +153,10 @@ void fields(Is<SavedKernel> auto& x, Visitor auto field) {
     field(7, x.codes);
 }
 
+constexpr std::size_t longest_number = 10;
+
 std::string number_bytes(std::uint64_t number) {
-    std::uint8_t bytes[10] = {};
+    std::uint8_t bytes[longest_number] = {};
     return {bytes, bytes + llvm::encodeULEB128(number, bytes)};
 }
 
@@ -162,7 +164,9 @@ std::uint64_t take_number(std::string_view& in) {
     const auto* start = reinterpret_cast<const std::uint8_t*>(in.data());
     unsigned length = 0;
     const char* error = nullptr;
-    const std::uint64_t number = llvm::decodeULEB128(start, &length, start + in.size(), &error);
+    // LLVM would shift past 64 bits in a longer one.
+    const std::uint8_t* end = start + std::min(in.size(), longest_number);
+    const std::uint64_t number = llvm::decodeULEB128(start, &length, end, &error);
     require_intact(error == nullptr, "a number is cut short, or too long");
     in.remove_prefix(length);
     return number;

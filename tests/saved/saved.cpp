@@ -166,6 +166,10 @@ TEST_CASE("a table that a launch could not fill is refused") {
                    contains("does not match the signature"));
     CHECK_THAT(refusal(edited(file, {code_tag, row_tag}, set_number(offset, 4096))),
                contains("outside its table"));
+    CHECK_THAT(
+        refusal(with_fields(
+            file, [](const std::string& fields) { return std::string(11, '\x80') + '\0' + '\0' + fields; })),
+        contains("too long"));
     CHECK_THAT(refusal(edited(file, {code_tag, row_tag}, set_number(role, 256))), contains("out of range"));
     CHECK_THAT(refusal(with_fields(
                    file, [](const std::string& fields) { return fields.substr(0, fields.size() - 1); })),
