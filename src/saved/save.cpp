@@ -45,8 +45,8 @@ void save(const AnyKernel& kernel, const std::string& path, std::span<const Targ
             variant.constants = general.constants;
             variant.private_bytes = general.private_bytes;
             const Generator& generator = target.generator();
-            saved.codes.push_back({generator.name(), variant.narrow, variant.rank,
-                                   generate(generator, traced, variant, false)});
+            Code code = generate(generator, traced, variant, false);
+            saved.codes.push_back({generator.name(), variant.narrow, variant.rank, std::move(code)});
         }
     if (const std::error_code error = replace_file(path, encode(saved)))
         throw Error(fmt::format("cannot save kernel '{}' in {}: {}", kernel.name(), path, error.message()));

@@ -69,11 +69,13 @@ void describe(Entry& entry, TracedKernel& kernel) {
     for (const llvm::Argument& argument : entry.function->args()) {
         const Slot slot = slot_of(argument);
         const bool is_span = slot.role == Slot::Role::pointer;
-        kernel.signature.parameters.push_back({.kind = is_span ? ParameterKind::span : ParameterKind::value,
-                                               .type = {.size = 4, .alignment = 4},
-                                               .writable = !argument.onlyReadsMemory()});
-        kernel.sites.push_back({.parameter = is_span ? slot.owner : -1});
-        entry.arguments.rows.push_back({slot});
+        Parameter& parameter = kernel.signature.parameters.emplace_back();
+        parameter.kind = is_span ? ParameterKind::span : ParameterKind::value;
+        parameter.type.size = 4;
+        parameter.type.alignment = 4;
+        parameter.writable = !argument.onlyReadsMemory();
+        kernel.sites.emplace_back().parameter = is_span ? slot.owner : -1;
+        entry.arguments.rows.emplace_back().slot = slot;
     }
 }
 
@@ -100,7 +102,9 @@ void run(std::string_view pass, llvm::ArrayRef<const char*> options) {
     }
 
     TracedKernel kernel;
-    Entry entry{kernel, variant, {capabilities, "", 32}, {}, std::make_unique<llvm::LLVMContext>()};
+    const TargetFacts target{capabilities, "", 32};
+    Entry entry{kernel, variant, target};
+    entry.context = std::make_unique<llvm::LLVMContext>();
     entry.has_global_ids = variant.narrow;
     const auto input = llvm::MemoryBuffer::getSTDIN();
     if (!input) throw std::runtime_error(input.getError().message());
