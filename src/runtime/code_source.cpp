@@ -37,7 +37,7 @@ public:
 
     [[nodiscard]] Code outline(const Driver& driver, const Variant& variant) const override {
         return {.entry = entry_name(kernel->signature),
-                .arguments = argument_table(kernel->signature, driver.generator().triple(), variant.gated)};
+                .arguments = argument_table(kernel->signature, driver.generator().triple(), variant)};
     }
     [[nodiscard]] Code code(const Driver& driver, const Variant& variant) const override {
         return generate(driver.generator(), *kernel, variant, false);

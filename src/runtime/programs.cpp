@@ -39,7 +39,7 @@ void Programs::fill(Loaded& loaded, const CodeSource& source, const Variant& var
     const DefaultFloatingPoint environment; // A driver folds constants too.
     const TracedKernel& kernel = *source.kernel;
     const Signature& signature = kernel.signature;
-    const CompileSpan timed(signature.name);
+    const HostSpan timed("compile", signature.name);
     const DeviceInfo& device = driver_.info();
     Code code = source.outline(driver_, variant);
     if (code.arguments.bytes > device.max_argument_bytes)

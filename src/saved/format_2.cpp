@@ -141,6 +141,7 @@ void fields(Is<SavedCode> auto& x, Visitor auto field) {
     field(8, x.code.bytes);
     field(9, x.tuned);
     field(10, x.rank);
+    field(11, x.strided);
 }
 
 void fields(Is<SavedKernel> auto& x, Visitor auto field) {

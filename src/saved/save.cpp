@@ -41,12 +41,13 @@ void save(const AnyKernel& kernel, const std::string& path, std::span<const Targ
     const Variant general = variant_for_any_launch(kernel, constants);
     SavedKernel saved{traced, general.constants};
     for (const Target& target : targets)
-        for (Variant variant : saved_variants()) {
+        for (Variant variant : saved_variants(traced.signature)) {
             variant.constants = general.constants;
             variant.private_bytes = general.private_bytes;
             const Generator& generator = target.generator();
             Code code = generate(generator, traced, variant, false);
-            saved.codes.push_back({generator.name(), variant.narrow, variant.rank, std::move(code)});
+            saved.codes.push_back(
+                {generator.name(), variant.narrow, variant.rank, std::move(code), variant.has_origin});
         }
     if (const std::error_code error = replace_file(path, encode(saved)))
         throw Error(fmt::format("cannot save kernel '{}' in {}: {}", kernel.name(), path, error.message()));

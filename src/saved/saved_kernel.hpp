@@ -11,6 +11,7 @@ struct SavedCode {
     bool tuned = false; ///< It assumes a variant that is narrow, distinct and aligned.
     int rank = 3;
     Code code = {};
+    bool strided = false; ///< It takes each span's strides, and an origin.
 };
 
 struct SavedKernel {

@@ -13,8 +13,17 @@
 namespace lathe::detail {
 namespace {
 
+/// Strided code is saved in one form, for any strides of every span, and any origin.
+void take_any_strides(Variant& variant, const Signature& signature) {
+    variant.layouts.clear();
+    for (const Parameter& parameter : signature.parameters)
+        variant.layouts.push_back(parameter.rank > 0 ? KnownLayout::any() : KnownLayout{});
+    variant.has_origin = true;
+}
+
 bool suits(const SavedCode& saved, const Variant& variant) {
-    return (variant.narrow || !saved.tuned) && variant.rank <= saved.rank;
+    return saved.strided == variant.has_origin && (variant.narrow || !saved.tuned) &&
+           variant.rank <= saved.rank;
 }
 
 auto merit(const SavedCode& saved) {
@@ -34,7 +43,12 @@ public:
             plan.refuse("it was saved, so the sanitizer cannot watch it; construct the Kernel, or unset "
                         "LATHE_SANITIZE");
         require_constants(plan);
-        const bool tuned = variant.narrow && variant.distinct && variant.aligned;
+        const bool strided = !variant.layouts.empty() || variant.has_origin;
+        if (strided) {
+            require_strided_code(plan);
+            take_any_strides(variant, kernel->signature);
+        }
+        const bool tuned = !strided && variant.narrow && variant.distinct && variant.aligned;
         variant.narrow = variant.distinct = variant.aligned = tuned;
         variant.rank = tuned && variant.rank == 1 ? 1 : 3;
         variant.group_size = {};
@@ -77,6 +91,18 @@ private:
         }
     }
 
+    /// A file of format 1 has none.
+    void require_strided_code(const Plan& plan) const {
+        if (std::ranges::any_of(codes_, &SavedCode::strided)) return;
+        const auto refuse = [&](const std::string& problem) {
+            plan.refuse(problem + ", and its file is from a Lathe that had no code for that; save it again");
+        };
+        for (int n = 0; const Parameter& parameter : kernel->signature.parameters)
+            if (plan.variant.layout_of(n++).is_strided)
+                refuse(fmt::format("argument '{}' is a strided view", parameter.name));
+        refuse("its Range has an origin");
+    }
+
     /// Throws a `CompileError` that says what is missing.
     [[nodiscard]] const Code& choose(const DeviceInfo& device, const Variant& variant) const {
         const SavedCode* best = nullptr;
@@ -102,10 +128,13 @@ private:
 
 } // namespace
 
-std::vector<Variant> saved_variants() {
+std::vector<Variant> saved_variants(const Signature& signature) {
+    Variant strided{.gated = true};
+    take_any_strides(strided, signature);
     return {{.gated = true},
             {.narrow = true, .distinct = true, .aligned = true, .gated = true},
-            {.rank = 1, .narrow = true, .distinct = true, .aligned = true, .gated = true}};
+            {.rank = 1, .narrow = true, .distinct = true, .aligned = true, .gated = true},
+            strided};
 }
 
 std::shared_ptr<const CodeSource> saved_source(SavedKernel saved, std::string digest) {

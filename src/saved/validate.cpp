@@ -16,8 +16,7 @@ const Parameter* parameter_at(const Signature& signature, int owner) {
 void check_signature(const Signature& signature) {
     for (const Parameter& p : signature.parameters) {
         const bool is_span = p.kind == ParameterKind::span;
-        require_intact(p.kind <= ParameterKind::pipe && p.rank >= int{is_span} &&
-                           p.rank <= (is_span ? max_rank : 0),
+        require_intact(p.kind <= ParameterKind::pipe && p.rank >= 0 && p.rank <= (is_span ? max_rank : 0),
                        "a parameter is of no known kind");
         require_intact(p.type.scalar <= Scalar::f64 && p.type.size > 0 &&
                            std::has_single_bit(p.type.alignment) &&
@@ -57,8 +56,10 @@ bool can_be_filled(Slot slot, const Signature& signature) {
         using enum Slot::Role;
     case value: return p && p->kind == ParameterKind::value;
     case pointer: return p && (p->kind == ParameterKind::span || p->kind == ParameterKind::pipe);
-    case extent: return p && is_below(slot.dimension, p->rank);
+    case extent:
+    case stride: return p && is_below(slot.dimension, p->rank);
     case global_size:
+    case origin:
     case first_group: return is_below(slot.dimension, 3);
     case shared_offset: return is_below(slot.owner, signature.placed_shared_arrays);
     case status:
@@ -66,6 +67,7 @@ bool can_be_filled(Slot slot, const Signature& signature) {
     case ledger:
     case board:
     case gate: return slot == Slot{slot.role};
+    case is_dense: break;
     }
     return false;
 }

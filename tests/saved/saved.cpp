@@ -68,6 +68,17 @@ void check_everything(const std::string& path) {
     }
 }
 
+/// Reads every other element of a row, and writes a column.
+void check_strided(const std::string& path) {
+    const Kernel<Signature> kernel = load<Signature>(path);
+    Buffer data{device(), tabulate(8, [](int i) { return i; })};
+    Buffer out{device(), std::vector(8, -1)};
+    Pipe<int> done{device(), 8};
+    device().launch(kernel, Grid{1, 4}, 100, Scale{1, 0}, data.reshape(1, 8).slice(1, 0, 8, 2),
+                    out.reshape(4, 2).column(1), done);
+    CHECK(out.to_vector() == std::vector{-1, 106, -1, 104, -1, 102, -1, 100});
+}
+
 std::string everything_file() {
     const TemporaryFile file;
     save_everything(file.path());
@@ -107,11 +118,63 @@ TEST_CASE("a saved kernel runs at any size and overlap, and generates nothing", 
     save_everything(file.path());
     const Setting dump("LATHE_DUMP", file.folder() + "/dump");
     check_everything(file.path());
+    check_strided(file.path());
     CHECK_FALSE(std::filesystem::exists(file.folder() + "/dump"));
 }
 
 TEST_CASE("a kernel saved in format version 1 runs", "[any]") {
     check_everything(LATHE_SAVED_FOLDER "/version-1.lathe");
+}
+
+TEST_CASE("a kernel saved in format version 2 runs", "[any]") {
+    check_everything(LATHE_SAVED_FOLDER "/version-2.lathe");
+    check_strided(LATHE_SAVED_FOLDER "/version-2.lathe");
+}
+
+TEST_CASE("a saved kernel takes strided views and an origin, alone or together", "[any]") {
+    const TemporaryFile file;
+    save(Kernel{"k(in, bias, out)",
+                [](Span<const int, 2> in, Span<const int> bias, Span<int, 2> out) {
+        const auto x = global_id(0);
+        const auto y = global_id(1);
+        out(y, x) = in(y, x) + bias.reshape(2, 2)(y & 1, x & 1);
+    }},
+         file.path(), {Target::cpu("x86-64"), Target::nvptx("sm_75"), Target::spirv()});
+    const AnyKernel kernel = load(file.path());
+    Buffer in{device(), tabulate(16, [](int i) { return i; })};
+    Buffer bias{device(), std::vector{100, 200, 300, 400}};
+    for (const bool turned : {false, true})
+        for (const int first : {0, 1}) {
+            CAPTURE(turned, first);
+            Buffer out{device(), std::vector(16, -1)};
+            const BufferView<int, 2> square = in.reshape(4, 4);
+            device().launch(kernel, first == 0 ? Range{4, 4} : Range{3, 3}.from(1, 1),
+                            turned ? square.transposed().flipped(0) : square, bias, out.reshape(4, 4));
+            CHECK(out.to_vector() == tabulate(16, [&](int i) {
+                const int x = i % 4;
+                const int y = i / 4;
+                if (x < first || y < first) return -1;
+                return (turned ? 4 * x + 3 - y : i) + 100 * (1 + y % 2 * 2 + x % 2);
+            }));
+        }
+    device().launch(kernel, Range{4, 1}.from(1), in.reshape(4, 4), bias,
+                    Buffer<int>{device(), 16}.reshape(4, 4));
+    CHECK_THAT(message_of<KernelError>([] { device().synchronize(); }), contains("argument '"));
+}
+
+TEST_CASE("format 1 refuses a strided view, and says what to do", "[any]") {
+    CHECK_THAT(message_of<LaunchError>([] { check_strided(LATHE_SAVED_FOLDER "/version-1.lathe"); }),
+               contains("argument 'in' is a strided view") && contains("save it again"));
+}
+
+// The sample of format 1 needs a Grid, which has no origin.
+TEST_CASE("a file without strided code refuses an origin") {
+    const TemporaryFile file;
+    save(Kernel{"k(a)", [](Span<int> a) { a[global_id()] = 3; }}, file.path(), {Target::cpu("x86-64")});
+    const TemporaryFile dense(edited(read_file(file.path()), {}, [](Record& kernel) { kernel.pop_back(); }));
+    Buffer<int> a{device(), 4};
+    CHECK_THAT(message_of<LaunchError>([&] { device().launch(load(dense.path()), Range{3}.from(1), a); }),
+               contains("its Range has an origin") && contains("save it again"));
 }
 
 TEST_CASE("the phrases of format 1 are still needs", "[any]") {
