@@ -33,6 +33,11 @@ struct CUstream_st {
     bool capture_is_broken = false;
 
     [[nodiscard]] std::size_t end() const { return done + work.size(); }
+
+    void drop_work() {
+        done = end();
+        work.clear();
+    }
 };
 
 struct CUctx_st {

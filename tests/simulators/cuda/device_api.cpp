@@ -62,6 +62,9 @@ void release_primary() {
     if (context.sticky == CUDA_SUCCESS && (context.memory.used() > 0 || context.objects > 0 ||
                                            !context.memory.mapped.empty() || !context.modules.empty()))
         stop("the context was released with memory, objects or modules still in it");
+    // Work that was queued behind a fault never runs.
+    for (CUstream_st& stream : context.streams) stream.drop_work();
+    context.legacy_stream.drop_work();
     context.memory = {};
     context.objects = 0;
     context.modules.clear();
