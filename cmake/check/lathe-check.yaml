@@ -10,7 +10,8 @@ CustomChecks:
   - Name: lathe
     Query: |
       let inLathe hasAncestor(namespaceDecl(hasName("::lathe")))
-      let branching functionDecl(hasAnyName("::lathe::if_", "::lathe::while_", "else_", "else_if_"), inLathe)
+      let branching functionDecl(hasAnyName("::lathe::if_", "::lathe::while_", "else_", "else_if_",
+          "case_", "default_"), inLathe)
       let rangeLoop cxxForRangeStmt(hasRangeInit(hasType(hasCanonicalType(hasDeclaration(
           cxxRecordDecl(hasName("::lathe::detail::Loop")))))))
 

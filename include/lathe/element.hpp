@@ -42,6 +42,11 @@ struct ElementTraits<T> {
     }();
 };
 
+/// To a launch and to a device, an enum is its underlying type.
+template <class E>
+    requires(std::is_enum_v<E> && std::same_as<E, std::remove_cv_t<E>>)
+struct ElementTraits<E> : ElementTraits<std::underlying_type_t<E>> {};
+
 template <>
 struct ElementTraits<float> {
     static constexpr TypeInfo info{"float", 4, 4, false, Scalar::f32};
@@ -57,5 +62,23 @@ struct ElementTraits<double> {
 /// A type that buffers, variables and parameters can hold.
 template <class T>
 concept Element = requires { detail::ElementTraits<T>::info; };
+
+template <class T>
+concept EnumElement = Element<T> && std::is_enum_v<T>;
+
+namespace detail {
+
+template <class T>
+constexpr bool refuse_undescribed() {
+    static_assert(Element<T>, "lathe: this struct is not an element type; after it, in its namespace, write "
+                              "LATHE_STRUCT(Name, member, ...)");
+    return false;
+}
+
+} // namespace detail
+
+/// An `Element`, where the user names one. Any other struct is an error that says what to write.
+template <class T>
+concept RequiredElement = Element<T> || (std::is_class_v<T> && detail::refuse_undescribed<T>());
 
 } // namespace lathe

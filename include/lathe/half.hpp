@@ -45,7 +45,7 @@ using Half = detail::SmallFloat<10>;
 using BFloat16 = detail::SmallFloat<7>;
 
 template <class T>
-concept ScalarElement = Element<T> && (!detail::ElementTraits<T>::info.aggregate);
+concept ScalarElement = Element<T> && (!detail::ElementTraits<T>::info.aggregate && !std::is_enum_v<T>);
 
 template <class T>
 concept FloatingElement = ScalarElement<T> && (!std::integral<T>);

@@ -21,14 +21,18 @@ struct KernelOf<R(P...)> : std::type_identity<void(Plain<P>...)> {
 /// The caller has compared the signatures.
 struct Checked {};
 
+/// Gives each member of a group a name: "k(grid, n)" becomes "k(grid.0, grid.1, n)". `widths` has the number
+/// of members in each parameter. A declaration with any other number of names is left as it is.
+LATHE_API std::string name_members(std::string_view declaration, std::span<const std::size_t> widths);
+
 } // namespace detail
 
 /// Traces its body once, when it is constructed. A cheap shared handle.
 template <class... P>
 class Kernel<void(P...)> : public AnyKernel {
-    static_assert((KernelParameter<P> && ...),
+    static_assert((detail::ParameterOrGroup<P> && ...),
                   "lathe: a kernel's parameter is a Var<T>, Constant<T>, Span<T>, "
-                  "PipeReader<T> or PipeWriter<T>; for a float, write Var<float>");
+                  "PipeReader<T>, PipeWriter<T> or a struct of those; for a float, write Var<float>");
 
 public:
     /// `declaration` is "name(parameter, ...)", or a bare "name", which numbers the parameters.
@@ -43,15 +47,15 @@ public:
 
     Kernel(detail::Checked, const AnyKernel& kernel) : AnyKernel{kernel} {}
 
-    static constexpr std::array<detail::ParameterInfo, sizeof...(P)> lathe_parameters{
-        detail::ParameterTraits<P>::info...};
+    static constexpr auto lathe_parameters = detail::infos_of(detail::Flat<P...>{});
 
 private:
     template <std::invocable<P&...> F>
     static auto trace(std::string_view declaration, const Options& options, F& body, detail::Where where) {
-
         auto run = [&] { detail::call_with_parameters<void, P...>(body); };
-        return detail::trace::kernel(declaration, options, lathe_parameters, run, where);
+        const std::array<std::size_t, sizeof...(P)> widths{detail::Flat<P>::size...};
+        return detail::trace::kernel(detail::name_members(declaration, widths), options, lathe_parameters,
+                                     run, where);
     }
 };
 

@@ -14,6 +14,8 @@
 #include <lathe/dsl/inline_ptx.hpp>
 #include <lathe/dsl/philox.hpp>
 #include <lathe/dsl/subgroup_matrix.hpp>
+#include <lathe/dsl/switch.hpp>
+#include <lathe/dsl/vec_logic.hpp>
 #include <lathe/error.hpp>
 #include <lathe/kernel.hpp>
 #include <lathe/runtime/buffer.hpp>

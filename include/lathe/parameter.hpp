@@ -7,9 +7,9 @@ namespace lathe {
 
 /// An element type, const for memory that is only read.
 template <class T>
-concept MaybeConstElement = Element<std::remove_const_t<T>>;
+concept MaybeConstElement = RequiredElement<std::remove_const_t<T>>;
 
-template <Element T>
+template <RequiredElement T>
 class Var;
 template <Element T>
 class Constant;

@@ -21,7 +21,8 @@ LATHE_API void require_signature(const AnyKernel& kernel, const std::string& pat
 
 /// Writes one file with the kernel's code for each target, for any launch. It takes a value for each
 /// `Constant`.
-template <ScalarElement... A>
+template <class... A>
+    requires(ScalarElement<detail::HostType<A>> && ...)
 void save(const AnyKernel& kernel, const std::string& path, const std::vector<Target>& targets,
           const A&... constants) {
     detail::save(kernel, path, targets, detail::arguments_for(kernel, constants...));
@@ -40,7 +41,8 @@ Kernel<Signature> load(const std::string& path) {
 }
 
 /// For other runtimes: writes `stem`.ptx or `stem`.spv, and its argument table under that name plus ".json".
-template <ScalarElement... A>
+template <class... A>
+    requires(ScalarElement<detail::HostType<A>> && ...)
 void export_code(const AnyKernel& kernel, const std::string& stem, const Target& target,
                  const A&... constants) {
     detail::export_code(kernel, stem, target, detail::arguments_for(kernel, constants...));

@@ -1,5 +1,7 @@
-// if_, else_ and the short circuits.
+// if_, else_, switch_ and the short circuits.
 #include "trace/tracer.hpp"
+
+#include <lathe/dsl/switch.hpp>
 
 #include <fmt/format.h>
 
@@ -47,6 +49,16 @@ ArmEnds& ends_of(const Tracer& tracer, trace::Arms arms) {
     return *static_cast<ArmEnds*>(arms.record);
 }
 
+/// A case's value in the selector's type, which must hold it.
+Number case_value(const Tracer& tracer, Number value, Scalar type, Where where) {
+    const std::optional<Number> fitted = fit(value, type);
+    if (!fitted)
+        tracer.fail(fmt::format("the case {} can never be taken, since switch_ was given a value of type {}",
+                                to_string(value), info_of(type).name),
+                    where);
+    return *fitted;
+}
+
 } // namespace
 
 Handle target_has(TargetKind kind) {
@@ -81,6 +93,42 @@ trace::Arms trace::else_if(Arms arms, Body test, const Handle& condition, Body b
     tracer.run(arm, "the condition", where);
     for (llvm::BranchInst* end : ends) end->setSuccessor(0, tracer.builder.GetInsertBlock());
     return arms;
+}
+
+trace::Arms trace::begin_switch(Where where) {
+    Tracer& tracer = Tracer::current();
+    tracer.reach(where);
+    return {&tracer.arm_ends.emplace_back(), tracer.scope()};
+}
+
+void trace::add_case(Arms arms, Handle selector, std::span<const Number> values,
+                     std::span<const Number> taken, Body body, bool may_be_empty, Where where) {
+    Tracer& tracer = Tracer::current();
+    tracer.reach(where);
+    ArmEnds& ends = ends_of(tracer, arms);
+    const auto in_case = [&] {
+        tracer.scopes.back().what = "the case";
+        tracer.scopes.back().is_case = true;
+        body();
+    };
+    if (values.empty()) {
+        trace_arm(tracer, in_case, may_be_empty ? nullptr : "default_", where);
+        return join(tracer, ends);
+    }
+
+    std::vector<std::uint64_t> seen;
+    for (const Number value : taken) seen.push_back(case_value(tracer, value, selector.type, where).bits);
+    Handle matches = constant(number_of(false));
+    for (const Number written : values) {
+        const Number value = case_value(tracer, written, selector.type, where);
+        if (llvm::is_contained(seen, value.bits))
+            tracer.fail(fmt::format("this switch_ already has a case {}", to_string(value)), where);
+        seen.push_back(value.bits);
+        const Handle equal = binary(Op::equal, selector.type, selector, constant(value));
+        matches = binary(Op::bit_or, Scalar::boolean, matches, equal);
+    }
+    add_arm(tracer, ends, matches, in_case, may_be_empty ? nullptr : "case_", where);
+    for (llvm::BranchInst* end : ends) end->setSuccessor(0, tracer.builder.GetInsertBlock());
 }
 
 std::uint64_t trace::begin_short_circuit(Handle left, bool when, Where where) {

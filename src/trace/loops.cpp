@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <functional>
+
 namespace lathe::detail {
 namespace {
 
@@ -155,6 +157,11 @@ void trace::leave_loop(bool to_next_iteration, Where where) {
     Tracer& tracer = Tracer::current();
     const auto loop = std::find_if(tracer.scopes.rbegin(), tracer.scopes.rend(),
                                    [](const OpenScope& scope) { return scope.next; });
+    if (!to_next_iteration && std::any_of(tracer.scopes.rbegin(), loop, std::mem_fn(&OpenScope::is_case)))
+        tracer.fail(
+            "in C++ a break here would leave only the switch. A case ends by itself; to leave the loop, "
+            "set a Var<bool> here and call break_() under an if_ after the switch_",
+            where);
     if (loop == tracer.scopes.rend())
         tracer.fail(fmt::format("{} is not inside a range or while_ loop; a native loop does not count",
                                 to_next_iteration ? "continue_()" : "break_()"),

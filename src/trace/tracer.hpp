@@ -64,6 +64,7 @@ struct OpenScope {
     llvm::BasicBlock* next = nullptr; ///< In a loop, where `continue_` goes.
     llvm::BasicBlock* exit = nullptr;
     llvm::Value* result = nullptr; ///< The variable of a short circuit.
+    bool is_case = false;          ///< Of a `switch_`.
 };
 
 struct TracedFunction {

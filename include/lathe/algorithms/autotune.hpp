@@ -66,7 +66,7 @@ auto autotune(const Device& device, const TuningProgress& progress, const Config
     std::vector<Tuned<std::ranges::range_value_t<Configurations>>> candidates;
     for (const auto& configuration : configurations)
         candidates.push_back({make(configuration), configuration});
-    const std::array<detail::Argument, sizeof...(A)> erased{detail::argument(arguments)...};
+    const auto erased = detail::untyped_arguments(arguments...);
     std::vector<detail::Call> calls;
     calls.reserve(candidates.size());
     for (const Candidate& candidate : candidates) calls.push_back(candidate.lathe_call(erased));

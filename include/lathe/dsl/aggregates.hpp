@@ -1,9 +1,11 @@
 // Variables and elements that are structs, arrays or vectors.
 #pragma once
 
+#include <lathe/dsl/enums.hpp>
 #include <lathe/dsl/span.hpp>
 #include <lathe/vec.hpp>
 
+#include <tuple>
 #include <vector>
 
 namespace lathe {
@@ -19,24 +21,56 @@ template <class M>
     requires std::is_enum_v<M>
 struct MemberElement<M> : std::underlying_type<M> {};
 
-/// What `LATHE_STRUCT` says of a struct. `Members` has a `Var` under the name of each member.
-template <class MembersOf, Element... M>
+template <class M>
+using ElementFor = typename MemberElement<M>::type;
+
+template <class Item, std::size_t N>
+class EnumArrayMember;
+
+/// The variable that stands for a member of that declared type.
+template <class M>
+struct MemberVariable : std::type_identity<Var<ElementFor<M>>> {};
+template <EnumElement M>
+struct MemberVariable<M> : std::type_identity<EnumMember<M>> {};
+template <class M, std::size_t N>
+    requires EnumElement<std::remove_all_extents_t<M>>
+struct MemberVariable<M[N]> : std::type_identity<EnumArrayMember<M, N>> {};
+
+template <class M>
+using MemberVar = typename MemberVariable<M>::type;
+
+/// What `LATHE_STRUCT` says of a struct. `Members` has a `Var` under the name of each member, and `M` are
+/// their declared types. All are in the order of the macro's list.
+template <class MembersOf, class... M>
 struct StructDescription {
     using Members = MembersOf;
+    template <std::size_t I>
+    using VarAt = MemberVar<std::tuple_element_t<I, std::tuple<M...>>>;
+
     const char* name;
     std::array<std::size_t, sizeof...(M)> offsets;
     std::array<const char*, sizeof...(M)> member_names;
 
+    /// The place in the list of the member that is declared `n`th.
+    [[nodiscard]] constexpr std::size_t declared(std::size_t n) const {
+        for (std::size_t i = 0;; ++i) {
+            std::size_t earlier = 0;
+            for (const std::size_t offset : offsets) earlier += offset < offsets[i];
+            if (earlier == n) return i;
+        }
+    }
+
     /// A sum of FNV-1a hashes, so the order of the list does not matter.
     [[nodiscard]] constexpr std::uint64_t layout() const {
-        const TypeInfo types[] = {ElementTraits<M>::info...};
+        const TypeInfo types[] = {ElementTraits<ElementFor<M>>::info...};
         std::uint64_t sum = 0;
         for (std::size_t i = 0; i < sizeof...(M); ++i) {
             std::uint64_t hash = 0xcbf29ce484222325;
             const auto mix = [&](std::uint64_t word) { hash = (hash ^ word) * 0x100000001b3; };
             for (const char* text : {member_names[i], ":", types[i].name})
                 while (*text) mix(static_cast<unsigned char>(*text++));
-            mix(offsets[i]), mix(types[i].layout);
+            mix(offsets[i]);
+            mix(types[i].layout);
             sum += hash ^ hash >> 32;
         }
         return sum;
@@ -59,12 +93,12 @@ struct ElementTraits<T> {
 
 template <Element T>
 void list_fields(std::vector<Field>& fields, std::size_t offset) {
-    if constexpr (ScalarElement<T>) {
-        fields.push_back({offset, scalar_of<T>});
+    if constexpr (!ElementTraits<T>::info.aggregate) {
+        fields.push_back({offset, ElementTraits<T>::info.scalar});
     } else if constexpr (Struct<T>) {
-        [&]<class Members, Element... M>(const StructDescription<Members, M...>& description) {
+        [&]<class Members, class... M>(const StructDescription<Members, M...>& description) {
             std::size_t member = 0;
-            (list_fields<M>(fields, offset + description.offsets[member++]), ...);
+            (list_fields<ElementFor<M>>(fields, offset + description.offsets[member++]), ...);
         }(description_of<T>);
     } else {
         using Item = Plain<decltype(std::declval<T>()[0])>;
@@ -94,40 +128,105 @@ Bound variable_from(const Var<T>& other) {
     return {place};
 }
 
+/// The members of a struct, or the items of an array or a `Vec`, in the order of their declaration.
+template <Element T>
+struct Parts {
+    using Item = Plain<decltype(std::declval<T>()[0])>;
+    static constexpr std::size_t count = sizeof(T) / sizeof(Item);
+    template <std::size_t I>
+    using VarAt = Var<Item>;
+    template <std::size_t I>
+    static constexpr std::size_t offset = I * sizeof(Item);
+};
+template <Element T>
+    requires Struct<T>
+struct Parts<T> {
+    static constexpr std::size_t count = description_of<T>.offsets.size();
+    template <std::size_t I>
+    using VarAt = typename decltype(description_of<T>)::template VarAt<description_of<T>.declared(I)>;
+    template <std::size_t I>
+    static constexpr std::size_t offset = description_of<T>.offsets[description_of<T>.declared(I)];
+};
+
+template <Element T, std::size_t I>
+using PartVar = typename Parts<T>::template VarAt<I>;
+
+template <class T>
+concept AggregateElement = Element<T> && ElementTraits<T>::info.aggregate;
+
+template <AggregateElement T, std::size_t I>
+PartVar<T, I>& part_of(Place whole) {
+    return kept_at<PartVar<T, I>>(whole.member(Parts<T>::template offset<I>));
+}
+
+/// A new variable that has these parts.
+template <AggregateElement T, Variable... V>
+Bound variable_of_parts(const V&... parts) {
+    const Place place = trace::variable(ElementTraits<T>::info);
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+        (trace::copy(place.member(Parts<T>::template offset<I>), parts.lathe_place(),
+                     fields_of<typename V::Type>()),
+         ...);
+    }(std::index_sequence_for<V...>{});
+    return {place};
+}
+
+/// The base of a struct's `Var`, which has a constructor with a parameter for each member.
+template <Struct T, class Each = std::make_index_sequence<Parts<T>::count>>
+class StructVar;
+template <Struct T, std::size_t... I>
+class StructVar<T, std::index_sequence<I...>> : public decltype(description_of<T>)::Members {
+    using LatheBase = typename decltype(description_of<T>)::Members;
+
+public:
+    StructVar(Bound lathe_bound)
+        : LatheBase{Bound{lathe_bound.place.member(description_of<T>.offsets[I])}...},
+          lathe_place_{lathe_bound.place} {}
+
+    /// A template, so that braces which could also make a host struct do that.
+    template <class = void>
+    explicit(sizeof...(I) == 1) StructVar(PartVar<T, I>... lathe_members)
+        : StructVar(variable_of_parts<T>(lathe_members...)) {}
+
+protected:
+    Place lathe_place_;
+};
+
 } // namespace detail
 
 // What all three kinds share. Each has a constructor from `Bound` that sets `lathe_place_`. A
-// parameter must not shadow a member of a user's struct.
+// parameter must not shadow a member of a user's struct. `get` serves structured bindings.
 #define LATHE_AGGREGATE_VAR                                                                                  \
     Var() : Var(Type{}) {}                                                                                   \
     Var(const Type& lathe_host) : Var(detail::variable_from<Type>(lathe_host)) {}                            \
     Var(const Var& lathe_from) : Var(detail::variable_from<Type>(lathe_from)) {}                             \
     Var& operator=(Var lathe_from) & {                                                                       \
-        detail::trace::copy(lathe_place_, lathe_from.lathe_place_, detail::fields_of<Type>());               \
+        detail::trace::copy(lathe_place(), lathe_from.lathe_place(), detail::fields_of<Type>());             \
         return *this;                                                                                        \
     }                                                                                                        \
     void operator=(Var) const& { detail::refuse_const_assignment<Type>(); }                                  \
     void operator=(Var) && { detail::refuse_temporary_assignment<Type>(); }                                  \
-    [[nodiscard]] detail::Place lathe_place() const { return lathe_place_; }
+    [[nodiscard]] detail::Place lathe_place() const { return this->lathe_place_; }                           \
+    template <std::size_t LatheI>                                                                            \
+    friend auto& get(Var& lathe_whole) {                                                                     \
+        return detail::part_of<Type, LatheI>(lathe_whole.lathe_place());                                     \
+    }                                                                                                        \
+    template <std::size_t LatheI>                                                                            \
+    friend const auto& get(const Var& lathe_whole) {                                                         \
+        return detail::part_of<Type, LatheI>(lathe_whole.lathe_place());                                     \
+    }                                                                                                        \
+    template <std::size_t LatheI>                                                                            \
+    friend auto&& get(Var&& lathe_whole) {                                                                   \
+        return std::move(detail::part_of<Type, LatheI>(lathe_whole.lathe_place()));                          \
+    }
 
 template <Element T>
     requires detail::Struct<T>
-class Var<T> : public decltype(detail::description_of<T>)::Members {
-    using Members = typename decltype(detail::description_of<T>)::Members;
-    static constexpr auto& lathe_offsets = detail::description_of<T>.offsets;
-
+class Var<T> : public detail::StructVar<T> {
 public:
     using Type = T;
+    using detail::StructVar<T>::StructVar;
     LATHE_AGGREGATE_VAR
-    Var(detail::Bound lathe_bound)
-        : Var(lathe_bound.place, std::make_index_sequence<lathe_offsets.size()>{}) {}
-
-private:
-    template <std::size_t... I>
-    Var(detail::Place lathe_at, std::index_sequence<I...>)
-        : Members{detail::Bound{lathe_at.member(lathe_offsets[I])}...}, lathe_place_{lathe_at} {}
-
-    detail::Place lathe_place_;
 };
 
 template <Element T, std::size_t N>
@@ -136,6 +235,9 @@ public:
     using Type = std::array<T, N>;
     LATHE_AGGREGATE_VAR
     Var(detail::Bound bound) : lathe_place_{bound.place} {}
+    template <class... A>
+        requires(N > 1 && sizeof...(A) == N && (std::convertible_to<A, Var<T>> && ...))
+    Var(A... items) : Var(detail::variable_of_parts<Type>(Var<T>(items)...)) {}
 
     operator Span<T>() & { return Span<T>{view()}; }
     operator Span<const T>() const& { return Span<const T>{view()}; }
@@ -186,8 +288,53 @@ private:
 
 #undef LATHE_AGGREGATE_VAR
 
+namespace detail {
+
+/// A struct's member that is a built-in array of enums: an array of numbers, whose items know their enum.
+template <class Item, std::size_t N>
+class EnumArrayMember : public Var<ElementFor<Item[N]>> {
+    using Numbers = Var<ElementFor<Item[N]>>;
+
+public:
+    using Numbers::Numbers;
+    using Numbers::operator=;
+    EnumArrayMember(const Numbers& numbers) : Numbers(numbers) {}
+    template <std::convertible_to<MemberVar<Item>>... A>
+        requires(N > 1 && sizeof...(A) == N)
+    EnumArrayMember(A... items)
+        : Numbers(variable_of_parts<ElementFor<Item[N]>>(MemberVar<Item>(items)...)) {}
+
+    MemberVar<Item>& operator[](IndexAt i) & { return item(i); }
+    const MemberVar<Item>& operator[](IndexAt i) const& { return item(i); }
+
+private:
+    [[nodiscard]] MemberVar<Item>& item(IndexAt i) const {
+        return kept_at<MemberVar<Item>>(Numbers::operator[](i).lathe_place());
+    }
+};
+
+template <class Item, std::size_t N>
+inline constexpr bool is_var<EnumArrayMember<Item, N>> = true;
+
+// One overload for each kind of parameter list that LATHE_TEMPLATE_STRUCT takes.
+template <template <class...> class Template, class... T>
+void instance_of(std::type_identity<Template<T...>>);
+template <template <auto...> class Template, auto... V>
+void instance_of(std::type_identity<Template<V...>>);
+template <template <class, auto...> class Template, class T, auto... V>
+    requires(sizeof...(V) > 0)
+void instance_of(std::type_identity<Template<T, V...>>);
+template <template <class, class, auto...> class Template, class T, class U, auto... V>
+    requires(sizeof...(V) > 0)
+void instance_of(std::type_identity<Template<T, U, V...>>);
+template <template <auto, class...> class Template, auto V, class... T>
+    requires(sizeof...(T) > 0)
+void instance_of(std::type_identity<Template<V, T...>>);
+
+} // namespace detail
+
 template <Element T>
-    requires(!ScalarElement<T>)
+    requires(!HostScalar<T>)
 Var(T) -> Var<T>;
 template <KernelScalar E, int N>
 Var(Vec<E, N>) -> Var<Vec<detail::TypeOf<E>, N>>;
@@ -229,6 +376,12 @@ Var<T> bit_cast(const A& a) {
 
 } // namespace lathe
 
+template <lathe::detail::AggregateElement T>
+struct std::tuple_size<lathe::Var<T>> : std::integral_constant<std::size_t, lathe::detail::Parts<T>::count> {
+};
+template <std::size_t I, lathe::detail::AggregateElement T>
+struct std::tuple_element<I, lathe::Var<T>> : std::type_identity<lathe::detail::PartVar<T, I>> {};
+
 // Applies a macro to each of up to 256 members.
 #define LATHE_RESCAN(...) LATHE_RESCAN3(LATHE_RESCAN3(LATHE_RESCAN3(LATHE_RESCAN3(__VA_ARGS__))))
 #define LATHE_RESCAN3(...) LATHE_RESCAN2(LATHE_RESCAN2(LATHE_RESCAN2(LATHE_RESCAN2(__VA_ARGS__))))
@@ -242,17 +395,16 @@ Var<T> bit_cast(const A& a) {
 #define LATHE_EACH(apply, ...) __VA_OPT__(LATHE_RESCAN(LATHE_EACH_STEP(apply, __VA_ARGS__)))
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
-#define LATHE_MEMBER_TYPE(member) typename ::lathe::detail::MemberElement<decltype(LatheStruct::member)>::type
-#define LATHE_MEMBER_VAR(member) ::lathe::Var<LATHE_MEMBER_TYPE(member)> member;
-#define LATHE_MEMBER_ARGUMENT(member) , LATHE_MEMBER_TYPE(member)
+#define LATHE_MEMBER_VAR(member) ::lathe::detail::MemberVar<decltype(LatheStruct::member)> member;
+#define LATHE_MEMBER_ARGUMENT(member) , decltype(LatheStruct::member)
+#define LATHE_MEMBER_IS_ELEMENT(member)                                                                      \
+    &&::lathe::Element<::lathe::detail::ElementFor<decltype(LatheStruct::member)>>
 #define LATHE_MEMBER_OFFSET(member) offsetof(LatheStruct, member),
 #define LATHE_MEMBER_NAME(member) #member,
 #define LATHE_MEMBER_BINDING(member) , lathe_##member
 
-/// Makes a struct an element type. Write it in the struct's namespace, and name every member: the structured
-/// binding refuses a list that leaves one out, which a copy would lose.
-#define LATHE_STRUCT(type, first, ...)                                                                       \
-    template <std::same_as<type> LatheStruct>                                                                \
+// The structured binding refuses a list that leaves a member out, which a copy would lose.
+#define LATHE_DESCRIBE(name, first, ...)                                                                     \
     constexpr auto lathe_describe(std::type_identity<LatheStruct>*) {                                        \
         struct LatheMembers {                                                                                \
             LATHE_EACH(LATHE_MEMBER_VAR, first __VA_OPT__(, ) __VA_ARGS__)                                   \
@@ -263,11 +415,25 @@ Var<T> bit_cast(const A& a) {
         });                                                                                                  \
         return ::lathe::detail::StructDescription<LatheMembers LATHE_EACH(                                   \
             LATHE_MEMBER_ARGUMENT, first __VA_OPT__(, ) __VA_ARGS__)>{                                       \
-            #type,                                                                                           \
+            name,                                                                                            \
             {LATHE_EACH(LATHE_MEMBER_OFFSET, first __VA_OPT__(, ) __VA_ARGS__)},                             \
             {LATHE_EACH(LATHE_MEMBER_NAME, first __VA_OPT__(, ) __VA_ARGS__)}};                              \
-    }                                                                                                        \
+    }
+
+/// Makes a struct an element type. Write it in the struct's namespace, and name every member.
+#define LATHE_STRUCT(type, ...)                                                                              \
+    template <std::same_as<type> LatheStruct>                                                                \
+    LATHE_DESCRIBE(#type, __VA_ARGS__)                                                                       \
     static_assert(::lathe::Element<type>,                                                                    \
                   "lathe: write LATHE_STRUCT in the struct's own namespace, and give it "                    \
                   "members of element types")
+
+/// The same for each instantiation of a template whose members are of element types.
+#define LATHE_TEMPLATE_STRUCT(name, ...)                                                                     \
+    template <class LatheStruct>                                                                             \
+        requires(requires {                                                                                  \
+            ::lathe::detail::instance_of<name>(std::type_identity<LatheStruct>{});                           \
+        } LATHE_EACH(LATHE_MEMBER_IS_ELEMENT, __VA_ARGS__))                                                  \
+    LATHE_DESCRIBE(#name, __VA_ARGS__)                                                                       \
+    static_assert(true)
 // NOLINTEND(bugprone-macro-parentheses)

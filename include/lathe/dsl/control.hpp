@@ -146,6 +146,21 @@ auto either_span(View view, std::type_identity<Span<T, Rank>>, std::type_identit
 template <class A>
 using SpanOfArm = std::type_identity<decltype(span_type(std::declval<ArmResult<A>&>()))>;
 
+/// What `select` gives for two scalars, and the number that it is held in.
+template <NumberOrEnum A, NumberOrEnum B>
+constexpr auto selected_type() {
+    using E = EnumOf<A>;
+    if constexpr (EnumOperand<A> && OfEnum<B, E>) {
+        using Result = std::conditional_t<Operand<A> && Operand<B>, EnumNumber<E>, Value<E>>;
+        return std::type_identity<std::pair<Result, Underlying<E>>>{};
+    } else if constexpr (Operand<A> && Operand<B>) {
+        return std::type_identity<std::pair<Value<Chosen<A, B>>, Chosen<A, B>>>{};
+    } else {
+        refuse_number_as_enum<A>();
+        return std::type_identity<std::pair<Value<int>, int>>{};
+    }
+}
+
 /// Runs one of two pieces of code, either of which may be empty.
 template <std::invocable Then, std::invocable Else>
 void either(Handle condition, Then then, Else otherwise, Where where) {
@@ -215,17 +230,21 @@ decltype(auto) select(detail::Condition condition, A&& a, B&& b,
         read_eager_arm(b);
     };
     trace::require_condition_first(start, chosen, read_arms, where);
-    if constexpr (Operand<ArmResult<A>> && Operand<ArmResult<B>>) {
-        using T = Chosen<ArmResult<A>, ArmResult<B>>;
-        const auto value_of = [](auto& arm) { return trace::convert(read(evaluate_arm(arm)), scalar_of<T>); };
+    if constexpr (NumberOrEnum<ArmResult<A>> && NumberOrEnum<ArmResult<B>>) {
+        using Types = typename decltype(selected_type<ArmResult<A>, ArmResult<B>>())::type;
+        using Result = typename Types::first_type;
+        using T = typename Types::second_type;
+        const auto value_of = [](auto& arm) {
+            return trace::convert(read_number(evaluate_arm(arm)), scalar_of<T>);
+        };
         if (!is_lazy(a) && !is_lazy(b)) {
             const Handle first = value_of(a);
-            return Value<T>{trace::choose(scalar_of<T>, chosen, first, value_of(b))};
+            return Result{trace::choose(scalar_of<T>, chosen, first, value_of(b))};
         }
         const Place result = trace::variable(ElementTraits<T>::info);
         either(chosen, [&] { trace::store(result, value_of(a)); }, [&] { trace::store(result, value_of(b)); },
                where);
-        return Value<T>{trace::load(result, scalar_of<T>)};
+        return Result{trace::load(result, scalar_of<T>)};
     } else if constexpr (SpanOrArray<ArmResult<A>> && SpanOrArray<ArmResult<B>>) {
         const View result = trace::unchosen_view();
         either(chosen, [&] { trace::choose_view(result, evaluate_arm(a).lathe_view()); },

@@ -3,6 +3,7 @@
 
 #include <lathe/dsl/pipe_ends.hpp>
 #include <lathe/dsl/span.hpp>
+#include <lathe/parameter_group.hpp>
 
 namespace lathe::detail {
 
@@ -37,11 +38,28 @@ P parameter(std::size_t index) {
         return P{trace::parameter_view(index)};
 }
 
+/// The number of the trace's parameters that the first `count` of `P` are made of.
+template <ParameterOrGroup... P>
+constexpr std::size_t parameters_before(std::size_t count) {
+    constexpr std::size_t widths[] = {Flat<P>::size...};
+    std::size_t total = 0;
+    while (count > 0) total += widths[--count];
+    return total;
+}
+
+/// A group, made of the trace's parameters from `first` on.
+template <ParameterGroup P>
+P parameter(std::size_t first) {
+    return [&]<class... M, std::size_t... I>(TypeList<M...>, std::index_sequence<I...>) {
+        return P{parameter<M>(first + parameters_before<M...>(I))...};
+    }(MemberTypes<P>{}, std::make_index_sequence<MemberTypes<P>::size>{});
+}
+
 /// Calls `body` with the trace's parameters, from the first on, as lvalues.
-template <class R, KernelParameter... P, std::invocable<P&...> F>
+template <class R, ParameterOrGroup... P, std::invocable<P&...> F>
 R call_with_parameters(F& body) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) -> R {
-        return [&](P&&... p) -> R { return body(p...); }(parameter<P>(I)...);
+        return [&](P&&... p) -> R { return body(p...); }(parameter<P>(parameters_before<P...>(I))...);
     }(std::index_sequence_for<P...>{});
 }
 

@@ -54,11 +54,11 @@ Value<T> bit_cast(const A& a) {
     template <Operand A, Operand B>                                                                          \
         requires KernelOperands<A, B>                                                                        \
     auto name(A a, B b) {                                                                                    \
-        return detail::node<detail::Op::name, detail::Chosen<A, B>>(a, b);                                   \
+        return detail::operate<detail::Op::name, detail::Chosen<A, B>>(a, b);                                \
     }                                                                                                        \
     template <KernelScalar A>                                                                                \
     auto name(const A& a, const A& b) {                                                                      \
-        return detail::node<detail::Op::name, detail::TypeOf<A>>(a, b);                                      \
+        return detail::operate<detail::Op::name, detail::TypeOf<A>>(a, b);                                   \
     }
 LATHE_EXTREME(min)
 LATHE_EXTREME(max)
@@ -72,7 +72,7 @@ auto clamped(const A& a, const L& low, const H& high) {
     if constexpr (FloatingElement<T>)
         return Value<T>{trace::math("clamp", scalar_of<T>, {read(a), read(low), read(high)})};
     else
-        return min(node<Op::max, Chosen<A, L>>(a, low), high);
+        return min(operate<Op::max, Chosen<A, L>>(a, low), high);
 }
 
 } // namespace detail
@@ -91,7 +91,7 @@ auto clamp(const A& a, const A& low, const A& high) {
 
 template <KernelScalar A>
 auto abs(const A& a) {
-    return detail::node<detail::Op::abs, detail::Promoted<A>>(a);
+    return detail::operate<detail::Op::abs, detail::Promoted<A>>(a);
 }
 
 namespace detail {
@@ -128,21 +128,21 @@ Value<int> countr_zero(const A& a) {
 template <KernelScalar A>
 auto reverse_bits(const A& a) {
     detail::require_integers<A>();
-    return detail::node<detail::Op::reverse_bits, detail::TypeOf<A>>(a);
+    return detail::operate<detail::Op::reverse_bits, detail::TypeOf<A>>(a);
 }
 
 template <Operand A, Operand B>
     requires KernelOperands<A, B>
 auto rotl(const A& a, const B& count) {
     detail::require_integers<A, B>();
-    return detail::node<detail::Op::rotate_left, detail::TypeOf<A>>(a, count);
+    return detail::operate<detail::Op::rotate_left, detail::TypeOf<A>>(a, count);
 }
 
 template <Operand A, Operand B>
     requires KernelOperands<A, B>
 auto rotr(const A& a, const B& count) {
     detail::require_integers<A, B>();
-    return detail::node<detail::Op::rotate_right, detail::TypeOf<A>>(a, count);
+    return detail::operate<detail::Op::rotate_right, detail::TypeOf<A>>(a, count);
 }
 
 /// The upper half of the product at twice the width.
@@ -152,7 +152,7 @@ auto mul_hi(const A& a, const B& b) {
     detail::require_integers<A, B>();
     using T = std::conditional_t<std::same_as<detail::TypeOf<A>, detail::TypeOf<B>>, detail::TypeOf<A>,
                                  detail::Mixed<A, B>>;
-    return detail::node<detail::Op::mul_hi, T>(a, b);
+    return detail::operate<detail::Op::mul_hi, T>(a, b);
 }
 
 template <std::integral T>

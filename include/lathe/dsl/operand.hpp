@@ -9,7 +9,7 @@ namespace lathe {
 
 template <ScalarElement T>
 class Expression;
-template <ScalarElement T>
+template <Element T>
 class Value;
 
 namespace detail {
@@ -28,9 +28,10 @@ inline constexpr bool is_var<Var<T>> = true;
 
 } // namespace detail
 
-/// A scalar that exists only when the kernel runs: a `Var`, a `Value` or an expression.
+/// A scalar that exists only when the kernel runs: a `Var` or a `Value`.
 template <class A>
-concept KernelScalar = std::derived_from<detail::Plain<A>, Expression<typename detail::Plain<A>::Type>>;
+concept KernelScalar =
+    std::derived_from<detail::Plain<A>, Expression<typename detail::Plain<A>::LatheScalar>>;
 
 /// A number or an enumerator of the host, which becomes a constant.
 template <class A>
@@ -52,7 +53,7 @@ namespace detail {
 template <Operand A>
 constexpr auto type_of() {
     if constexpr (KernelScalar<A>)
-        return std::type_identity<typename A::Type>{};
+        return std::type_identity<typename A::LatheScalar>{};
     else if constexpr (std::is_enum_v<A>)
         return std::underlying_type<A>{};
     else

@@ -40,6 +40,7 @@ template <ScalarElement T>
 class Expression {
 public:
     using Type = T;
+    using LatheScalar = T; ///< A variable of an enum has another `Type`.
 
     template <ScalarElement U>
     explicit operator U() const {
@@ -89,42 +90,73 @@ constexpr void refuse_assignment() {
                   "as in `Var x = a + b;`");
 }
 
-/// The result of an operator or a function.
-template <ScalarElement T>
-class Result : public Expression<T> {
+/// What cannot be assigned to.
+template <class Base>
+class ReadOnly : public Base {
 public:
-    Result() = default;
-    Result(const Result&) = default;
+    ReadOnly() = default;
+    ReadOnly(const ReadOnly&) = default;
 
     // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it never compiles
-    void operator=(const Result&) const { refuse_assignment<T>(); }
-    template <Operand A>
+    void operator=(const ReadOnly&) const { refuse_assignment<Base>(); }
+    template <class A>
     void operator=(const A&) const {
         refuse_assignment<A>();
     }
-    void operator++() const { refuse_assignment<T>(); }
-    void operator--() const { refuse_assignment<T>(); }
-    void operator++(int) const { refuse_assignment<T>(); }
-    void operator--(int) const { refuse_assignment<T>(); }
+    void operator++() const { refuse_assignment<Base>(); }
+    void operator--() const { refuse_assignment<Base>(); }
+    void operator++(int) const { refuse_assignment<Base>(); }
+    void operator--(int) const { refuse_assignment<Base>(); }
+};
+
+/// The factors of a floating-point product.
+struct Factors {
+    Handle left;
+    Handle right;
 };
 
 } // namespace detail
 
-/// A value that has been computed. A helper can take one as a parameter, since any operand converts to it.
+/// The result of every operator and function. A helper can take one as a parameter, since any operand
+/// converts to it.
+///
+/// A floating-point product holds its factors until it is read, so that a sum which takes it as a temporary
+/// can fuse with it. Once it has been read or copied its rounded value has been seen, and it no longer fuses.
 template <ScalarElement T>
-class Value : public detail::Result<T> {
+class Value<T> : public detail::ReadOnly<Expression<T>> {
 public:
     explicit Value(detail::Handle handle) : handle_{handle} {}
+    explicit Value(detail::Factors product) : handle_{product.left}, factor_{product.right}, fuses_{true} {}
     template <Operand A>
     Value(const A& a, detail::Where where = detail::Where::current())
         : handle_{detail::read_as<T>(a, where)} {}
+    Value(const Value& other)
+        : detail::ReadOnly<Expression<T>>{}, handle_{other.handle_}, factor_{other.factor_} {
+        other.stop_fusing();
+    }
+    Value(Value&&) noexcept = default;
 
-    using detail::Result<T>::operator=;
+    // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it never compiles
+    void operator=(const Value&) const { detail::refuse_assignment<T>(); }
+    using detail::ReadOnly<Expression<T>>::operator=;
 
-    [[nodiscard]] detail::Handle emit() const { return handle_; }
+    [[nodiscard]] detail::Handle emit() const {
+        if (!factor_.ir) return handle_;
+        stop_fusing();
+        return detail::trace::binary(detail::Op::multiply, detail::scalar_of<T>, handle_, factor_);
+    }
+
+    [[nodiscard]] bool lathe_fuses() const { return fuses_; }
+    [[nodiscard]] detail::Factors lathe_factors() const { return {handle_, factor_}; }
 
 private:
+    void stop_fusing() const {
+        if (fuses_) fuses_ = false;
+    }
+
     detail::Handle handle_;
+    detail::Handle factor_{}; ///< Null, unless this is `handle_ * factor_`.
+    mutable bool fuses_ = false;
 };
 
 template <Operand A>
@@ -135,6 +167,9 @@ template <Element T>
 class Constant : public Value<T> {
 public:
     explicit Constant(detail::Handle handle) : Value<T>{handle} {}
+    /// So that `template <class T> T square(T x)` can return what it computes from one.
+    template <std::convertible_to<Value<T>> A>
+    Constant(const A& a, detail::Where where = detail::Where::current()) : Value<T>(a, where) {}
     using Value<T>::operator=;
 };
 

@@ -27,6 +27,11 @@ constexpr void refuse_temporary_assignment() {
                                        "to the variable itself, or return a Var<T>& from a plain function");
 }
 
+template <class... Context>
+constexpr void refuse_number_as_enum() {
+    static_assert(allowed<Context...>, "lathe: an enum takes only values of its own type; write cast<E>(x)");
+}
+
 /// The left side of `/=` or `%=`, with the user's line.
 template <Element T>
 struct LocatedVar {
@@ -103,8 +108,10 @@ private:
     detail::Place place_;
 };
 
-template <Operand A>
+template <HostScalar A>
 Var(A) -> Var<detail::TypeOf<A>>;
+template <KernelScalar A>
+Var(A) -> Var<typename A::Type>;
 
 // A variable on the right is taken by value, so that it is read first.
 #define LATHE_ASSIGN(symbol, op)                                                                             \
@@ -119,15 +126,18 @@ Var(A) -> Var<detail::TypeOf<A>>;
         detail::store_update<B>(var, var op std::forward<B>(b));                                             \
         return var;                                                                                          \
     }                                                                                                        \
-    template <ScalarElement T, ScalarElement U>                                                              \
+    template <ScalarElement T, Element U>                                                                    \
+        requires KernelScalar<Var<U>>                                                                        \
     Var<T>& operator symbol(Var<T>& var, Var<U> b) {                                                         \
-        return var symbol Value<U>{b.emit()};                                                                \
+        return var symbol Value<detail::TypeOf<Var<U>>>{b.emit()};                                           \
     }
 #define LATHE_REFUSE_ASSIGN(symbol)                                                                          \
     template <Operand A, Operand B>                                                                          \
-        requires KernelOperands<A, B> && (!std::same_as<A, Var<detail::TypeOf<A>>&>)                         \
+        requires KernelOperands<A, B> && (!std::convertible_to<A, Var<detail::TypeOf<A>>&>)                  \
     void operator symbol(A&&, const B&) {                                                                    \
-        if constexpr (Variable<A> && !std::is_reference_v<A>)                                                \
+        if constexpr (Variable<A> && !std::derived_from<detail::Plain<A>, Var<detail::TypeOf<A>>>)           \
+            detail::refuse_number_as_enum<A>();                                                              \
+        else if constexpr (Variable<A> && !std::is_reference_v<A>)                                           \
             detail::refuse_temporary_assignment<A>();                                                        \
         else if constexpr (Variable<A>)                                                                      \
             detail::refuse_const_assignment<A>();                                                            \
@@ -153,10 +163,16 @@ LATHE_REFUSE_ASSIGN(%=)
 
 namespace detail {
 
-/// The `Var` that an element is. The trace owns it, so a reference to it can be returned.
+/// A `V` that is this place. The trace owns it, so a reference to it can be returned.
+template <Variable V>
+V& kept_at(Place place) {
+    return *new (trace::keep(sizeof(V))) V(Bound{place});
+}
+
+/// The `Var` that an element is.
 template <Element T>
 Var<T>& element_var(Place place) {
-    return *new (trace::keep(sizeof(Var<T>))) Var<T>(Bound{place});
+    return kept_at<Var<T>>(place);
 }
 
 template <Element T>

@@ -29,7 +29,7 @@ decltype(auto) component(A&& a, int i) {
     if constexpr (std::is_reference_v<A> || Variable<A>)
         return of_base(a);
     else
-        return Plain<decltype(of_base(a))>{of_base(a)};
+        return Plain<decltype(of_base(a))>{std::move(a[i])};
 }
 
 template <Operand A>

@@ -118,6 +118,9 @@ constexpr void require_match() {
         if constexpr (!takes_memory && ScalarElement<T> && ScalarElement<From>)
             static_assert(!std::integral<T> || std::integral<From>,
                           "lathe: this parameter takes an integer; convert the argument");
+        else if constexpr (!takes_memory && EnumElement<T>)
+            static_assert(std::same_as<T, Bare> || std::same_as<T, From>,
+                          "lathe: this parameter takes a value of its own enum");
         else if constexpr (!takes_memory)
             static_assert(std::same_as<T, From>, "lathe: the argument's type is not the parameter's");
     }

@@ -189,7 +189,7 @@ template <Element T, int Rank>
 class NewBuffer;
 
 /// Row-major elements on a device. Dropping it is safe while launches that use it are queued.
-template <Element T, int Rank = 1>
+template <RequiredElement T, int Rank = 1>
 class Buffer : public BufferView<T, Rank> {
     using View = BufferView<T, Rank>;
 
@@ -267,7 +267,7 @@ public:
 };
 
 template <class R>
-    requires Element<detail::RangeElement<R>>
+    requires RequiredElement<detail::RangeElement<R>>
 Buffer(Device, R&&) -> Buffer<detail::RangeElement<R>>;
 
 /// A `Buffer`, or a view of one.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lathe/any_kernel.hpp>
-#include <lathe/runtime/argument.hpp>
+#include <lathe/runtime/argument_groups.hpp>
 #include <lathe/runtime/shape.hpp>
 
 #include <span>
@@ -38,15 +38,15 @@ Call call_of(const AnyKernel& kernel, const S&, std::span<const Argument> argume
 }
 
 template <class... A>
-std::array<Argument, sizeof...(A)> arguments_for(const AnyKernel&, A&&... arguments) {
-    return {argument(std::forward<A>(arguments))...};
+auto arguments_for(const AnyKernel&, A&&... arguments) {
+    return untyped_arguments(arguments...);
 }
 template <class... P, class... A>
-std::array<Argument, sizeof...(A)> arguments_for(const Kernel<void(P...)>&, A&&... arguments) {
+auto arguments_for(const Kernel<void(P...)>&, A&&... arguments) {
     static_assert(sizeof...(P) == sizeof...(A),
                   "lathe: give one argument for each of the kernel's parameters");
-    if constexpr (sizeof...(P) == sizeof...(A)) (require_match<P, A>(), ...);
-    return {argument(std::forward<A>(arguments))...};
+    if constexpr (sizeof...(P) == sizeof...(A)) (require_members_match<P, A>(), ...);
+    return flat_arguments(arguments...);
 }
 
 } // namespace detail
