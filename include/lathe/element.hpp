@@ -70,8 +70,9 @@ namespace detail {
 
 template <class T>
 constexpr bool refuse_undescribed() {
-    static_assert(Element<T>, "lathe: this struct is not an element type; after it, in its namespace, write "
-                              "LATHE_STRUCT(Name, member, ...)");
+    static_assert(!std::is_class_v<T>,
+                  "lathe: this struct is not an element type; after it, in its namespace, write "
+                  "LATHE_STRUCT(Name, member, ...)");
     return false;
 }
 

@@ -30,7 +30,7 @@ LATHE_API std::string name_members(std::string_view declaration, std::span<const
 /// Traces its body once, when it is constructed. A cheap shared handle.
 template <class... P>
 class Kernel<void(P...)> : public AnyKernel {
-    static_assert((detail::ParameterOrGroup<P> && ...),
+    static_assert(detail::are_parameters<detail::Flat<P...>>,
                   "lathe: a kernel's parameter is a Var<T>, Constant<T>, Span<T>, "
                   "PipeReader<T>, PipeWriter<T> or a struct of those; for a float, write Var<float>");
 
@@ -47,7 +47,8 @@ public:
 
     Kernel(detail::Checked, const AnyKernel& kernel) : AnyKernel{kernel} {}
 
-    static constexpr auto lathe_parameters = detail::infos_of(detail::Flat<P...>{});
+    static constexpr std::array<detail::ParameterInfo, detail::Flat<P...>::size> lathe_parameters =
+        detail::infos_of(detail::Flat<P...>{});
 
 private:
     template <std::invocable<P&...> F>

@@ -6,6 +6,6 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
         COMMAND ${check} ${LATHE_JUDGE_CLANG} ${PROJECT_SOURCE_DIR}/include)
 endif()
 
-# Case 0, so that clang-tidy reads the file.
-add_library(lathe_compile_errors OBJECT EXCLUDE_FROM_ALL cases.cpp)
+# Case 0, so that clang-tidy reads the files.
+add_library(lathe_compile_errors OBJECT EXCLUDE_FROM_ALL cases.cpp language_cases.cpp)
 target_link_libraries(lathe_compile_errors PRIVATE lathe::lathe)

@@ -36,7 +36,9 @@ concept Shuffled = Operand<A> || requires(const A& a) { Var(a); };
 template <Shuffled A>
 auto shuffle_from(const A& value, IndexAt lane, trace::Source source = trace::Source::present) {
     trace::locate(lane.where);
-    if constexpr (Operand<A>) {
+    if constexpr (Operand<A> && EnumOperand<A>) {
+        return EnumNumber<EnumOf<A>>{trace::shuffle(read(value), lane.handle, source)};
+    } else if constexpr (Operand<A>) {
         return Value<TypeOf<A>>{trace::shuffle(read(value), lane.handle, source)};
     } else {
         Var result(value);

@@ -155,7 +155,7 @@ private:
 template <EnumElement E>
 inline constexpr bool is_var<EnumMember<E>> = true;
 
-/// The same for a value: a number that was chosen from two of one enum.
+/// The same for a value: a number that is known to be of an enum.
 template <EnumElement E>
 class EnumNumber : public Value<Underlying<E>> {
 public:

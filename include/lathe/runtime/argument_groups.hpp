@@ -18,7 +18,7 @@ constexpr bool has_memory(TypeList<Leaf...>) {
 template <class A>
 constexpr void require_group_or_element() {
     using Bare = std::remove_cvref_t<A>;
-    if constexpr (ArgumentGroup<A> && !TupleLike<Bare>)
+    if constexpr (ArgumentGroup<A> && std::is_aggregate_v<Bare>)
         static_assert(
             has_memory(Flat<Bare>{}),
             "lathe: to pass this struct as a value, describe it with LATHE_STRUCT(Name, member, ...); "
@@ -51,18 +51,20 @@ constexpr void require_members_match() {
 
 /// An `Argument` for each of these, or for each member of one that is a group.
 template <class... A>
-auto flat_arguments(A&... arguments) {
+using ArgumentsOf = std::array<Argument, Flat<std::remove_cvref_t<A>...>::size>;
+
+template <class... A>
+ArgumentsOf<A...> flat_arguments(A&... arguments) {
     if constexpr ((ArgumentGroup<A> || ...))
-        return std::apply([](auto&... leaf) {
-            return std::array<Argument, sizeof...(leaf)>{argument(leaf)...};
-        }, std::tuple_cat(detail::leaves_of(arguments)...));
+        return std::apply([](auto&... leaf) { return ArgumentsOf<A...>{argument(leaf)...}; },
+                          std::tuple_cat(detail::leaves_of(arguments)...));
     else
-        return std::array<Argument, sizeof...(A)>{argument(arguments)...};
+        return {argument(arguments)...};
 }
 
 /// The same for a kernel whose parameters are known only at run time.
 template <class... A>
-auto untyped_arguments(A&... arguments) {
+ArgumentsOf<A...> untyped_arguments(A&... arguments) {
     (require_group_or_element<A>(), ...);
     return flat_arguments(arguments...);
 }

@@ -38,11 +38,11 @@ Call call_of(const AnyKernel& kernel, const S&, std::span<const Argument> argume
 }
 
 template <class... A>
-auto arguments_for(const AnyKernel&, A&&... arguments) {
+ArgumentsOf<A...> arguments_for(const AnyKernel&, A&&... arguments) {
     return untyped_arguments(arguments...);
 }
 template <class... P, class... A>
-auto arguments_for(const Kernel<void(P...)>&, A&&... arguments) {
+ArgumentsOf<A...> arguments_for(const Kernel<void(P...)>&, A&&... arguments) {
     static_assert(sizeof...(P) == sizeof...(A),
                   "lathe: give one argument for each of the kernel's parameters");
     if constexpr (sizeof...(P) == sizeof...(A)) (require_members_match<P, A>(), ...);
