@@ -249,7 +249,7 @@ void run_over(const Device& device, Recipe recipe, const S& shape, const F& body
 template <class R, std::size_t... N, class... P>
 void store_results(const R& results, const std::tuple<P&...>& outputs, const Value<Index>& i,
                    std::index_sequence<N...>) {
-    if constexpr (requires { std::tuple_size<R>::value; }) {
+    if constexpr (!Variable<R> && requires { std::tuple_size<R>::value; }) {
         static_assert(std::tuple_size_v<R> == sizeof...(N), "lathe: give one result for each output");
         ((std::get<N>(outputs).unchecked()[i] = std::get<N>(results)), ...);
     } else {
