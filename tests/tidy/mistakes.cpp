@@ -1,6 +1,6 @@
 // Each line that ends in a comment must get that message from Lathe's clang-tidy check, and no other line
 // any.
-#include <lathe/dsl/control.hpp>
+#include <lathe/dsl/switch.hpp>
 
 #include <optional>
 #include <vector>
@@ -33,6 +33,8 @@ void host_variables(Span<int> a, Span<int> b, Value<bool> c) {
     std::optional<int> last;
     if_(c, [&] { found = true; });                     // changes a host variable
     if_(c, [&] { a[0] = 1; }).else_([&] { n += 2; });  // changes a host variable
+    switch_(a[0]).case_(1, [&] { n = 1; });            // changes a host variable
+    switch_(a[0]).default_([&] { n = 2; });            // changes a host variable
     while_([&] { return a[n++] > 0; }, [] {});         // changes a host variable
     while_([&] { return c; }, [n]() mutable { ++n; }); // changes a host variable
     a[0] = select(c, [&] { return ++n; }, 0);          // changes a host variable

@@ -376,11 +376,13 @@ Var<T> bit_cast(const A& a) {
 
 } // namespace lathe
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): structured bindings ask for these
 template <lathe::detail::AggregateElement T>
 struct std::tuple_size<lathe::Var<T>> : std::integral_constant<std::size_t, lathe::detail::Parts<T>::count> {
 };
 template <std::size_t I, lathe::detail::AggregateElement T>
 struct std::tuple_element<I, lathe::Var<T>> : std::type_identity<lathe::detail::PartVar<T, I>> {};
+// NOLINTEND(bugprone-std-namespace-modification)
 
 // Applies a macro to each of up to 256 members.
 #define LATHE_RESCAN(...) LATHE_RESCAN3(LATHE_RESCAN3(LATHE_RESCAN3(LATHE_RESCAN3(__VA_ARGS__))))
