@@ -14,9 +14,8 @@ using VecComponent = Plain<decltype(component(std::declval<const A&>(), 0))>;
 template <class... A>
 concept AnyInKernel = (KernelScalar<VecComponent<A>> || ...);
 
-/// A component, read once.
 template <Operand A>
-auto value_of(const A& a) {
+auto read_once(const A& a) {
     if constexpr (KernelScalar<A>)
         return Value<TypeOf<A>>{a.emit()};
     else
@@ -182,7 +181,7 @@ template <int... I, detail::VecOperand A>
 auto swizzle(const A& a) {
     static_assert(((I >= 0 && I < detail::vec_length<A>) && ...), "lathe: the vector has no such component");
     static_assert(detail::VecLength<sizeof...(I)>, "lathe: a Vec has 2, 3, 4, 8 or 16 components");
-    return Vec{detail::value_of(detail::component(a, I))...};
+    return Vec{detail::read_once(detail::component(a, I))...};
 }
 
 } // namespace lathe
