@@ -1,6 +1,9 @@
 // All of Lathe.
 #pragma once
 
+// First, since a compiler lists each include that led to a message of the language.
+#include <lathe/dsl/var.hpp>
+
 #include <lathe/algorithms/autotune.hpp>
 #include <lathe/algorithms/histogram.hpp>
 #include <lathe/algorithms/matmul.hpp>
