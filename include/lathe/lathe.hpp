@@ -1,6 +1,9 @@
 // All of Lathe.
 #pragma once
 
+// First, since a compiler lists each include that led to a message of the language.
+#include <lathe/dsl/var.hpp>
+
 #include <lathe/algorithms/autotune.hpp>
 #include <lathe/algorithms/histogram.hpp>
 #include <lathe/algorithms/matmul.hpp>
@@ -14,6 +17,8 @@
 #include <lathe/dsl/inline_ptx.hpp>
 #include <lathe/dsl/philox.hpp>
 #include <lathe/dsl/subgroup_matrix.hpp>
+#include <lathe/dsl/switch.hpp>
+#include <lathe/dsl/vec_logic.hpp>
 #include <lathe/error.hpp>
 #include <lathe/kernel.hpp>
 #include <lathe/runtime/buffer.hpp>
