@@ -76,6 +76,7 @@ struct OpenScope {
     llvm::BasicBlock* next = nullptr; ///< In a loop, where `continue_` goes.
     llvm::BasicBlock* exit = nullptr;
     llvm::Value* result = nullptr; ///< The variable of a short circuit.
+    bool is_case = false;          ///< Of a `switch_`.
 };
 
 struct TracedFunction {
@@ -230,9 +231,6 @@ llvm::Value* convert_value(Tracer& tracer, llvm::Value* value, Scalar from, Scal
 constexpr Scalar working_type(Scalar type) {
     return type == Scalar::f16 || type == Scalar::bf16 ? Scalar::f32 : type;
 }
-
-/// Whether the kernel is compiled for such a target.
-Handle target_has(TargetKind kind);
 
 /// What a check of `index` must compare with `extent`. Null if it cannot fail.
 llvm::Value* index_to_check(llvm::Value* index, llvm::Value* extent);
