@@ -37,7 +37,7 @@ template <class Struct, class Member>
     requires std::is_trivially_copyable_v<Struct>
 std::size_t offset_of(Member Struct::* member) {
     alignas(Struct) static constexpr char bytes[sizeof(Struct)] = {};
-    const auto* whole = static_cast<const Struct*>(static_cast<const void*>(bytes));
+    const auto* whole = reinterpret_cast<const Struct*>(bytes);
     return static_cast<std::size_t>(reinterpret_cast<const char*>(&(whole->*member)) - bytes);
 }
 

@@ -34,10 +34,12 @@ struct KernelInteger {
     template <std::derived_from<llvm::Value> V>
     KernelInteger(V* value) : ir{value} {}
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a type and an operator cannot stand in parentheses.
 #define LATHE_OPERATOR(Result, symbol, Create)                                                               \
     friend Result operator symbol(KernelInteger a, KernelInteger b) {                                        \
         return current_builder().Create(a.ir, b.ir);                                                         \
     }
+    // NOLINTEND(bugprone-macro-parentheses)
     LATHE_OPERATOR(KernelInteger, +, CreateAdd)
     LATHE_OPERATOR(KernelInteger, -, CreateSub)
     LATHE_OPERATOR(KernelInteger, *, CreateMul)

@@ -56,20 +56,14 @@ const Type* type_of() {
     return &type;
 }
 
-template <ScalarElement X
-, ScalarElement A, ScalarElement Result,
-    class F >
-            requires std::invocable<F, Value<X>, Value<A>>
-        void add(std::vector<Step>& steps, std::string text, F operation) {
+template <ScalarElement In, ScalarElement A, ScalarElement Result, class F>
+    requires std::invocable<F, Value<In>, Value<A>>
+void add(std::vector<Step>& steps, std::string text, F operation) {
     const auto apply = [=](const AnyValue& x, const AnyValue& a) -> AnyValue {
-        return Value<Result> {
-            cast<Result>(operation(std::any_cast<Value<X>>(x), std::any_cast<Value<A>>(a)))
-        };
+        return Value<Result>{
+            cast<Result>(operation(std::any_cast<Value<In>>(x), std::any_cast<Value<A>>(a)))};
     };
-    steps.push_back({
-        std::move(text), type_of < X
-        >(), type_of<A>(), type_of<Result>(), apply
-    });
+    steps.push_back({std::move(text), type_of<In>(), type_of<A>(), type_of<Result>(), apply});
 }
 
 /// A step from `T` to `T`, whose operand is of type `A`.

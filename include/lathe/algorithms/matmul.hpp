@@ -16,23 +16,23 @@ struct KeepSum : LibraryFunction {
 };
 
 /// An extra of an epilogue, as its kernel takes it.
-template <class X>
-auto extra_for(const X& extra, const Region& out) {
-    if constexpr (AnyBuffer<X>) return BufferView < const ElementOf < X
-    >, X
-    ::rank>{apart_from(extra.lathe_region(), out)};
-    else return extra;
+template <class Extra>
+auto extra_for(const Extra& extra, const Region& out) {
+    if constexpr (AnyBuffer<Extra>)
+        return BufferView<const ElementOf<Extra>, Extra ::rank>{apart_from(extra.lathe_region(), out)};
+    else
+        return extra;
 }
 
-template <FloatingElement T, Element C, class... X
-> void multiply(Precision precision, const Product<T>& product, const BufferView<C, 2>& c,
-                const X&... extras) {
-    const DeviceInfo& device = c.device().info();
+template <FloatingElement T, Element C, class... Extra>
+void multiply(Precision precision, const Product<T>& product, const BufferView<C, 2>& c,
+              const Extra&... extras) {
+    const Capabilities& device = c.device().info().capabilities;
     if constexpr (sizeof(T) < 8)
-        if (sizeof(T) == 2 ? device.matrix_subgroup_size > 0
-                           : precision == Precision::tf32 && device.matrix_subgroup_size == 32)
-            return multiply_on_units(product, device.matrix_subgroup_size, c, extras...);
-    if (device.vector_bytes > 0)
+        if (sizeof(T) == 2 ? device.matrix_lanes() > 0
+                           : precision == Precision::tf32 && device.has(Capability::tensor_cores))
+            return multiply_on_units(product, device.matrix_lanes(), c, extras...);
+    if (device.kind == TargetKind::cpu)
         multiply_in_panels(product, c, extras...);
     else
         multiply_in_tiles(product, c, extras...);
@@ -44,11 +44,10 @@ template <FloatingElement T, Element C, class... X
 /// `float` or `double`. An extra is a value, or a buffer that the epilogue gets as a `Span<const T>`. One
 /// that overlaps `c` is copied first.
 template <AnyBuffer A, AnyBuffer B, WritableBuffer C, std::copy_constructible Epilogue = detail::KeepSum,
-          class... X
->
-        requires((AnyBuffer<X> || detail::HostOperand<X>) && ...)
-    void matmul(Precision precision, const A& a, const B& b, C&& c, Epilogue epilogue = {},
-                const X&... extras) {
+          class... Extra>
+    requires((AnyBuffer<Extra> || detail::HostOperand<Extra>) && ...)
+void matmul(Precision precision, const A& a, const B& b, C&& c, Epilogue epilogue = {},
+            const Extra&... extras) {
     using namespace detail;
     using T = ElementOf<A>;
     static_assert(A::rank == 2 && B::rank == 2 && Plain<C>::rank == 2,
@@ -80,8 +79,8 @@ template <AnyBuffer A, AnyBuffer B, WritableBuffer C, std::copy_constructible Ep
 
 /// The same, at full precision: `float` never drops to tf32.
 template <AnyBuffer A, AnyBuffer B, WritableBuffer C, std::copy_constructible Epilogue = detail::KeepSum,
-          class... X
-> void matmul(const A& a, const B& b, C&& c, Epilogue epilogue = {}, const X&... extras) {
+          class... Extra>
+void matmul(const A& a, const B& b, C&& c, Epilogue epilogue = {}, const Extra&... extras) {
     matmul(Precision::full, a, b, c, epilogue, extras...);
 }
 

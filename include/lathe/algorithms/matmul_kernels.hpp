@@ -16,9 +16,9 @@ struct Product {
     BufferView<const T, 2> a, b;
     Formula epilogue; ///< It takes the result, the sum, the row, the column and the extras.
 
-    template <Element C, KernelParameter... X
-    > void finish(Var<ProductSum<T>> sum, Var<Index> row, Var<Index> column, const Span<C, 2>& c,
-                  X... extras) const {
+    template <Element C, KernelParameter... Extra>
+    void finish(Var<ProductSum<T>> sum, Var<Index> row, Var<Index> column, const Span<C, 2>& c,
+                Extra... extras) const {
         const Var<C> result;
         epilogue(result, sum, row, column, extras...);
         c.unchecked()(row, column) = result;

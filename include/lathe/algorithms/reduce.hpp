@@ -133,7 +133,7 @@ void fold(BufferView<T> out, const Source& source, Folding shape, Start<T> start
     const int size = group_size_for(device, sizeof(T));
     const bool in_groups = shape.inner == 1 && (shape.length >= size || shape.outer == 1);
     // A user's totals that must stay in 16 bits are combined in pairs, so that none meets a far smaller one.
-    const int usual_depth = !in_groups ? 64 : device.info().vector_bytes > 0 ? 513 : 33;
+    const int usual_depth = !in_groups ? 64 : is_cpu(device) ? 513 : 33;
     const int depth = SixteenBitFloats<T> && combine.formula().is_users() ? 2 : usual_depth;
     const Index pieces = divide_up(shape.length, in_groups ? Index{size} * depth : depth);
     const BufferView<T> to = pieces == 1 ? out : uninitialised<T>(device, shape.outer * pieces * shape.inner);

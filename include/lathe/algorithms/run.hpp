@@ -127,10 +127,12 @@ LATHE_API void require_same_shape(const char* operation, const Region& a, const 
 
 constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
 
+inline bool is_cpu(const Device& device) { return device.info().capabilities.kind == TargetKind::cpu; }
+
 /// The group of a kernel that keeps `bytes` of shared memory for each work-item. On the CPU it is one
 /// vector of lanes, whose barriers cost nothing.
 inline int group_size_for(const Device& device, std::size_t bytes) {
-    int size = device.info().vector_bytes > 0 ? 32 : 256;
+    int size = is_cpu(device) ? 32 : 256;
     while (size > 1 &&
            (size > device.info().max_group_size || bytes * static_cast<std::size_t>(size) > 32768))
         size /= 2;

@@ -13,7 +13,7 @@ namespace detail {
 /// Whether a group is one subgroup of the CPU's, where a shuffle costs far less than shared memory does.
 template <Element T>
 bool scans_in_registers(const Device& device) {
-    return device.info().vector_bytes > 0 && sizeof(T) <= 16;
+    return is_cpu(device) && sizeof(T) <= 16;
 }
 
 /// The running total of a group that goes through its segment tile by tile. It needs no identity.

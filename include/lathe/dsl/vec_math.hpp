@@ -80,9 +80,8 @@ Vec(A...) -> Vec<Value<typename detail::MixAll<A...>::type>, sizeof...(A)>;
     template <class A, class B>                                                                              \
         requires detail::VecOperands<A, B>                                                                   \
     auto operator symbol(A&& a, B&& b) {                                                                     \
-        return detail::zip([]<Operand X, Operand Y>(X&& x, Y&& y) {                                          \
-            return std::forward < X                                                                          \
-            > (x)symbol std::forward<Y>(y);                                                                  \
+        return detail::zip([]<Operand Left, Operand Right>(Left&& x, Right&& y) {                            \
+            return std::forward<Left>(x) symbol std::forward<Right>(y);                                      \
         }, std::forward<A>(a), std::forward<B>(b));                                                          \
     }                                                                                                        \
     template <ScalarElement T, int N, class B>                                                               \
