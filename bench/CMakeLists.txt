@@ -15,7 +15,10 @@ target_include_directories(lathe-bench SYSTEM PRIVATE ${LATHE_OPENCL_INCLUDE_DIR
 target_compile_definitions(lathe-bench PRIVATE
     LATHE_HALIDE_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/halide_pipelines.py"
     LATHE_NUMPY_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/numpy_views.py")
-target_precompile_headers(lathe-bench PRIVATE <lathe/lathe.hpp> <fmt/format.h> <filesystem> <functional> <sstream>)
+# Not for Clang, whose tree is linted: clang-tidy reports nothing in a header that CMake has precompiled.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    target_precompile_headers(lathe-bench PRIVATE <lathe/lathe.hpp> <fmt/format.h> <filesystem> <functional> <sstream>)
+endif()
 target_compile_options(lathe-bench PRIVATE -O1)
 target_link_libraries(lathe-bench PRIVATE lathe::lathe lathe_bench_report)
 set_target_properties(lathe-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
