@@ -5,6 +5,8 @@
 
 #include <lathe/lathe.hpp>
 
+#include <fmt/format.h>
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -57,9 +59,9 @@ struct TwinJob {
     /// The definition of `ITEM`, with no guard if none is needed.
     [[nodiscard]] std::string item_macro(Style style = {}) const {
         const bool guarded = !is_whole() && style.edge == Style::Edge::guarded;
-        return std::string("#define ITEM const ") + style.id_type +
-               " x = get_global_id(0), y = get_global_id(1), z = get_global_id(2)" +
-               (guarded ? "; if (x >= nx || y >= ny) return\n" : "\n");
+        return fmt::format(
+            "#define ITEM const {} x = get_global_id(0), y = get_global_id(1), z = get_global_id(2){}\n",
+            style.id_type, guarded ? "; if (x >= nx || y >= ny) return" : "");
     }
 };
 

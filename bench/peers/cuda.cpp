@@ -145,7 +145,7 @@ std::string nvrtc_compile(const TwinJob& job, const std::string& architecture) {
     for (std::size_t at = 0; (at = source.find("global ")) != std::string::npos;)
         source.erase(at, std::strlen("global "));
     source = prelude + job.item_macro() + source;
-    const std::string target = "--gpu-architecture=" + architecture;
+    const std::string target = fmt::format("--gpu-architecture={}", architecture);
     const char* options[] = {target.c_str(), "--no-cache"};
     int major = 0;
     int minor = 0;

@@ -103,7 +103,7 @@ Race softmax(int n) {
                 if_(t < stride, [&] { partial[t] = combine(partial[t], partial[t + stride]); });
             }
             barrier();
-            const Value all = partial[0];
+            Value all = partial[0];
             barrier();
             return all;
         };

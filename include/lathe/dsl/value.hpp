@@ -132,7 +132,7 @@ public:
         : handle_{detail::read_as<T>(a, where)} {}
     Value(const Value& other)
         : detail::ReadOnly<Expression<T>>{}, handle_{other.handle_}, factor_{other.factor_} {
-        other.stop_fusing();
+        other.stop_fusing(); // NOLINT(bugprone-copy-constructor-mutates-argument): a copy is a read
     }
     Value(Value&&) noexcept = default;
 
