@@ -114,7 +114,7 @@ BufferView<T, Rank> from_dlpack(const Device& device, Tensor* managed) {
     const detail::TypeInfo& element = detail::ElementTraits<std::remove_const_t<T>>::info;
     constexpr DLDataType type = detail::dlpack_type<std::remove_const_t<T>>();
     require(tensor.dtype.code == type.code && tensor.dtype.bits == type.bits && tensor.dtype.lanes == 1,
-            std::string("its elements are not of type ") + element.name);
+            std::string("its elements are not of type ").append(element.name));
     require(tensor.ndim == Rank,
             "it has rank " + std::to_string(tensor.ndim) + ", not " + std::to_string(Rank));
     require(detail::reaches_tensor(device, {tensor.device.device_type, tensor.device.device_id}),

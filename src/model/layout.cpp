@@ -43,6 +43,12 @@ public:
             terms_[n].reach = terms_[n + 1].reach + terms_[n].step * terms_[n].most;
             terms_[n].divisor = std::gcd(terms_[n + 1].divisor, terms_[n].step);
         }
+        // The long steps reach only multiples of their divisor, and the short ones may not bridge the gap.
+        Index divisor = 0;
+        for (std::size_t n = 0; n < count_ && high_ >= 0; ++n) {
+            divisor = std::gcd(divisor, terms_[n].step);
+            if (high_ / divisor * divisor < low_ - terms_[n + 1].reach) return false;
+        }
         return search(0, low_, high_);
     }
 

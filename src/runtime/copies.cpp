@@ -144,6 +144,12 @@ void region::write(const Region& to, const void* from, std::size_t count) {
     queue_copy(destination, to, staged);
 }
 
+void region::initialise(const Region& to, const void* from, std::size_t count) {
+    write(to, from, count);
+    const Destination destination = default_destination(device_of(to));
+    if (destination.graph && count > 0) write_now(destination.stream, to, from);
+}
+
 void region::read(const Region& from, void* to, std::size_t count, const char* call) {
     StreamState& stream = stream_to_wait_on(device_of(from), call);
     require_count(from, count);

@@ -159,6 +159,8 @@ Device region::device(const Region& region) {
     return Device{region.allocation->device};
 }
 
+bool region::equal_extents(const Region& a, const Region& b) { return same_extents(a, b); }
+
 Region pipe::allocate(const Device& device, const TypeInfo& type, Index capacity) {
     if (capacity < 0) throw Error(fmt::format("a pipe's capacity cannot be negative, as {} is", capacity));
     // A power of two spares each push and pop a division.
@@ -168,7 +170,7 @@ Region pipe::allocate(const Device& device, const TypeInfo& type, Index capacity
     Index words[pipe_words] = {};
     words[pipe_capacity] = capacity;
     words[pipe_slot_mask] = static_cast<Index>(slots - 1);
-    region::write(header_of(pipe), words, pipe_words);
+    region::initialise(header_of(pipe), words, pipe_words);
     return pipe;
 }
 

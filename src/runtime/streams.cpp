@@ -39,8 +39,8 @@ public:
 };
 
 Route::Route(std::shared_ptr<const StreamHandle> to)
-    : device{*to->device}, stream{to->state}, graph{nullptr}, outer{std::exchange(current_route(), this)},
-      kept_{std::move(to)} {}
+    : device{*to->device}, stream{to->destination().stream}, graph{to->destination().graph},
+      outer{std::exchange(current_route(), this)}, kept_{std::move(to)} {}
 
 struct EventState {
     EventState(std::shared_ptr<DeviceState> owner, StreamState& on) : device{std::move(owner)}, stream{on} {

@@ -79,3 +79,30 @@ TEST_CASE("tracing shows in the timeline") {
     REQUIRE(run_program({std::filesystem::read_symlink("/proc/self/exe"), "map's lambda runs*"}).status == 0);
     CHECK_THAT(read_file(file.path()), contains(R"("cat":"trace")"));
 }
+
+namespace residues {
+
+int modulus = 0;
+
+struct Residue {
+    int value;
+};
+LATHE_STRUCT(Residue, value);
+
+Var<Residue> operator+(const Var<Residue>& a, const Var<Residue>& b) {
+    return Var<Residue>{(a.value + b.value) % modulus};
+}
+
+} // namespace residues
+
+TEST_CASE("a struct's own operator is traced at each use, as a lambda is") {
+    const Buffer fives{device(), std::vector<residues::Residue>{{5}, {5}}};
+    Buffer<residues::Residue> out{device(), 2};
+    for (const int modulus : {7, 4}) {
+        residues::modulus = modulus;
+        out = fives + fives;
+        CHECK(out.to_vector()[0].value == 10 % modulus);
+        inclusive_scan(fives, out);
+        CHECK(out.to_vector()[1].value == 10 % modulus);
+    }
+}

@@ -192,3 +192,38 @@ TEST_CASE("a replay of conjugate gradients neither waits nor allocates", "[.][st
     CHECK(warm_calls([&] { total = sum(solver.r * solver.r, all_axes); }).waits == 0);
     CHECK(warm_calls([&] { (void)sum(solver.r * solver.r, all_axes).value(); }).waits == 1);
 }
+
+TEST_CASE("run on the default stream stays inside a recording") {
+    Buffer<float> y{device(), 1};
+    Graph graph{device()};
+    graph.record([&] { Stream::default_of(device()).run([&] { y += 1.f; }); });
+    CHECK(y.to_vector() == std::vector{0.f});
+    graph.replay();
+    graph.replay();
+    CHECK(y.to_vector() == std::vector{2.f});
+}
+
+TEST_CASE("a buffer that is made while recording has its elements, even if the recording fails") {
+    std::optional<Buffer<float>> weights;
+    Graph graph{device()};
+    const auto body = [&] {
+        weights.emplace(device(), std::vector{1.f, 2.f, 3.f});
+        sum(*weights);
+    };
+    CHECK_THROWS_AS(graph.record(body), Error);
+    CHECK(weights.value().to_vector() ==
+          std::vector{1.f, 2.f, 3.f}); // NOLINT(bugprone-unchecked-optional-access)
+}
+
+TEST_CASE("a result is copied into a buffer of its extents, and replaces any other") {
+    const Buffer<float, 2> three{device(), {3, 2}, {1, 2, 3, 4, 5, 6}};
+    const Buffer<float, 2> one{device(), {1, 2}, {10, 20}};
+    auto totals = sum(three, Axis{1});
+    const BufferView<float> view = totals;
+    totals = sum(2 * three, Axis{1});
+    CHECK(view.to_vector() == std::vector{6.f, 14.f, 22.f});
+    totals = Buffer{sum(three, Axis{1})};
+    CHECK(view.to_vector() == std::vector{6.f, 14.f, 22.f});
+    totals = sum(one, Axis{1});
+    CHECK(totals.to_vector() == std::vector{30.f});
+}

@@ -150,3 +150,27 @@ TEST_CASE("wrapped memory may have a pitch, and is not written if it repeats an 
     fill(pitched, 0);
     CHECK(memory.to_vector() == std::vector{0, 0, 3, 4, 0, 0, 7, 8, 0, 0, 11, 12});
 }
+
+TEST_CASE("indices and a scan's input are not broadcast") {
+    const Buffer values{device(), std::vector{1, 2, 3}};
+    const Buffer one{device(), std::vector{2}};
+    Buffer<int> out{device(), 3};
+    CHECK_THROWS_AS(scatter(values, one, out), Error);
+    CHECK_THROWS_AS(gather(values, one, out), Error);
+    CHECK_THROWS_AS(inclusive_scan(one, out), Error);
+    CHECK(out.to_vector() == std::vector{0, 0, 0});
+}
+
+TEST_CASE("a sort whose values repeat leaves its keys") {
+    Buffer<int, 2> keys{device(), {2, 2}, {4, 3, 2, 1}};
+    Buffer<int> memory{device(), 2};
+    CHECK_THROWS_AS(sort(keys, wrap<2>(device(), memory.native(), {2, 2}, Strides{0, 1})), LaunchError);
+    CHECK(keys.to_vector() == std::vector{4, 3, 2, 1});
+}
+
+TEST_CASE("long views of other columns do not overlap, whatever their steps") {
+    Buffer<float, 2> m{device(), {400'000, 4}};
+    Graph graph{device()};
+    CHECK_NOTHROW(
+        graph.copy(m.slice(0, 0, 200'000).slice(1, 2, 4), m.slice(0, 0, 400'000, 2).slice(1, 0, 2)));
+}

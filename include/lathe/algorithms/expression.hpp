@@ -1,6 +1,7 @@
 // Expressions over whole buffers: their tree, and its evaluation at one element inside a kernel.
 #pragma once
 
+#include <lathe/algorithms/narrowing.hpp>
 #include <lathe/algorithms/run.hpp>
 #include <lathe/dsl/position.hpp>
 
@@ -104,8 +105,16 @@ inline constexpr std::size_t leaf_count = 1;
 template <std::copy_constructible F, std::copy_constructible... A>
 inline constexpr std::size_t leaf_count<BufferExpression<F, A...>> = (leaf_count<A> + ...);
 
+/// The type that a formula gets a host value as.
+template <HostOperand A>
+using ValueOf = std::conditional_t<Element<A>, A, HostType<A>>;
+
 template <class A>
 inline constexpr bool has_users_function = false;
+template <AnyBuffer A>
+inline constexpr bool has_users_function<A> = has_users_operators<ElementOf<A>>;
+template <HostOperand A>
+inline constexpr bool has_users_function<A> = has_users_operators<ValueOf<A>>;
 template <std::copy_constructible F, std::copy_constructible... A>
 inline constexpr bool has_users_function<BufferExpression<F, A...>> =
     !is_librarys<F> || (has_users_function<A> || ...);
@@ -117,10 +126,6 @@ template <AnyBuffer A>
 inline constexpr int rank_of<A> = A::rank;
 template <std::copy_constructible F, std::copy_constructible... A>
 inline constexpr int rank_of<BufferExpression<F, A...>> = std::max({rank_of<A>...});
-
-/// The type that a formula gets a host value as.
-template <HostOperand A>
-using ValueOf = std::conditional_t<Element<A>, A, HostType<A>>;
 
 template <std::size_t... N, ElementsOrValue... A>
 void list_operands(const OperandSlots<std::index_sequence<N...>, A...>& operands, std::vector<Leaf>& leaves);
@@ -240,6 +245,20 @@ constexpr void require_buffer() {
     static_assert(rank_of<E> >= 0, "lathe: this expression has no buffer in it, so it has no size");
 }
 
+/// The device and the extents of an operand that has a buffer in it.
+template <Elements E>
+Region shape_of_operand(const char* algorithm, const E& operand) {
+    std::vector<Leaf> leaves;
+    list_leaves(operand, leaves);
+    return shape_of_leaves(algorithm, leaves);
+}
+
+/// For an operand that must not be broadcast. One with no buffer in it has any shape.
+template <Elements E>
+void require_shape(const char* algorithm, const E& operand, const Region& shape) {
+    if constexpr (rank_of<E> >= 0) require_same_shape(algorithm, shape_of_operand(algorithm, operand), shape);
+}
+
 template <ElementsOrValue E, WritableBuffer... Out>
 void assign(const E& source, Out&... outputs) {
     static_assert(((rank_of<E> <= Out::rank) && ...),
@@ -262,9 +281,7 @@ BufferView<T, Rank> BufferExpression<F, A...>::lathe_allocate() const {
     using namespace detail;
     require_buffer<BufferExpression>();
     static_assert(Rank == rank_of<BufferExpression>, "lathe: the buffer and the expression differ in rank");
-    std::vector<Leaf> leaves;
-    list_leaves(*this, leaves);
-    const Region shape = shape_of_leaves("an expression", leaves);
+    const Region shape = shape_of_operand("an expression", *this);
     return BufferView<T, Rank>{allocate_with(shape, region::device(shape), ElementTraits<T>::info)};
 }
 

@@ -40,7 +40,8 @@ public:
             require_room<Widest, typename decltype(Var(result))::Type>();
             total = stored_as<T>(result);
         };
-        formula_ = Formula::of<Var<T>, Var<T>, Var<T>>(algorithm, !is_librarys<Combine>, apply);
+        formula_ = Formula::of<Var<T>, Var<T>, Var<T>>(
+            algorithm, !is_librarys<Combine> || has_users_operators<T>, apply);
     }
 
     Var<T> operator()(Laws laws, const Var<T>& a, const Var<T>& b) const {

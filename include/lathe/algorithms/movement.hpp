@@ -43,6 +43,7 @@ template <AnyBuffer From, Elements I, WritableBuffer Out>
     requires(From::rank == 1 && std::integral<detail::ResultOf<I>>)
 void gather(const From& from, const I& indices, Out&& out, detail::Where where = detail::Where::current()) {
     using namespace detail;
+    require_shape("gather", indices, out.lathe_region());
     const auto take = [where](const auto& all, const auto& index) { return Var(all[{index, where}]); };
     const auto taken = own_map(take, Whole<const ElementOf<From>>{from, "from"}, indices);
     assign("gather", source_of<ElementOf<Out>>("gather", taken, variant_at(where)),
@@ -60,6 +61,7 @@ void scatter(const V& values, const I& indices, Out&& out, detail::Where where =
     const auto puts = own_map(put, Whole<ElementOf<Out>>{out, "out"}, values, indices);
     require_buffer<Plain<decltype(puts)>>();
     Source source = source_of<>("scatter", puts, variant_at(where));
+    require_shape("scatter", indices, source.shape());
     source.keep_apart_from(out.lathe_region(), false);
     assign("scatter", std::move(source), {});
 }

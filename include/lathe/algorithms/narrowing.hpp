@@ -47,6 +47,10 @@ struct ComponentType<Vec<T, N>> : std::type_identity<T> {};
 template <Element T>
 using ComponentOf = typename ComponentType<T>::type;
 
+/// Whether the library's `a + b` and the like may call a user's own overload, which could read anything.
+template <Element T>
+inline constexpr bool has_users_operators = !ScalarElement<ComponentOf<T>>;
+
 /// A `T` with that scalar replaced.
 template <Element T, Element C>
 struct WithComponentType : std::type_identity<C> {};

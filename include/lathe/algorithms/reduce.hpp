@@ -225,6 +225,9 @@ constexpr auto lathe_describe(std::type_identity<Indexed<T>>*) {
         "Indexed", {offsetof(Indexed<T>, value), offsetof(Indexed<T>, index)}, {"value", "index"}};
 }
 
+template <ScalarElement T>
+inline constexpr bool has_users_operators<Indexed<T>> = false;
+
 struct WithIndex : LibraryFunction {
     template <KernelScalar A>
     auto operator()(const A& x, const Value<Index>& i) const {

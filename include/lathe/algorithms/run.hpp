@@ -3,6 +3,7 @@
 
 #include <lathe/algorithms/source.hpp>
 #include <lathe/dsl/numbers.hpp>
+#include <lathe/error.hpp>
 #include <lathe/kernel.hpp>
 
 namespace lathe {
@@ -109,6 +110,9 @@ enum class Contents : std::uint8_t { replaced, read };
 /// Calls `work` with the view as one row. If it is not one, `work` gets a copy, which then goes back.
 template <Element T, int Rank, std::invocable<BufferView<T>> Work>
 void as_one_row(BufferView<T, Rank> view, Contents contents, Work work) {
+    if (view.lathe_region().repeats)
+        throw LaunchError("the output of an algorithm repeats its elements, as a broadcast view does, so it "
+                          "cannot be written");
     if (is_one_row(view.lathe_region())) return work(flat(view));
     BufferView<T, Rank> dense{allocate_with(view.lathe_region(), view.device(), ElementTraits<T>::info)};
     if (contents == Contents::read) dense.copy_from(view);

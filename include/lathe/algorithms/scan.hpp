@@ -169,6 +169,7 @@ template <bool Inclusive, Elements E, Element T, int Rank, std::copy_constructib
 void scan_into(const E& in, BufferView<T, Rank> out, Start<T> start, const Combine& combine) {
     using Total = TotalOf<T, Combine>;
     require_room<T, ResultOf<E>>();
+    require_shape("a scan", in, out.lathe_region());
     Source source = totals_of<Total>("a scan", in);
     source.broadcast_to(out.lathe_region());
     source.keep_apart_from(out.lathe_region(), true);

@@ -18,6 +18,9 @@ LATHE_API void* address(const Region& region);
 LATHE_API void* native(const Region& region, bool writes);
 LATHE_API void zero(const Region& region);
 LATHE_API void write(const Region& to, const void* from, std::size_t count);
+/// The same for new memory, which has the elements at once even if a graph is being recorded.
+LATHE_API void initialise(const Region& to, const void* from, std::size_t count);
+LATHE_API bool equal_extents(const Region& a, const Region& b);
 /// `call` is what the user called, for an error.
 LATHE_API void read(const Region& from, void* to, std::size_t count, const char* call);
 LATHE_API void copy(const Region& to, const Region& from);
@@ -273,7 +276,7 @@ public:
     template <detail::RangeOf<T> R = std::initializer_list<T>>
     Buffer(const Device& device, detail::Extents<Rank> extents, const R& range)
         : View{allocate(device, extents)} {
-        this->copy_from(range);
+        detail::region::initialise(this->region_, std::data(range), std::size(range));
     }
 
     template <detail::RangeOf<T> R>
@@ -311,9 +314,10 @@ public:
         this->assign(other.lathe_region());
         return *this;
     }
-    /// So does the result of an algorithm, since views and graphs may hold this memory.
+    /// The result of an algorithm is copied if the extents are equal, since views and graphs may hold this
+    /// memory.
     Buffer& operator=(NewBuffer<T, Rank>&& result) {
-        if (this->region_.allocation)
+        if (this->region_.allocation && detail::region::equal_extents(this->region_, result.lathe_region()))
             this->assign(result.lathe_region());
         else
             *this = static_cast<Buffer&&>(result);
@@ -336,7 +340,8 @@ private:
     }
 };
 
-/// A buffer that an algorithm returns. Assigning it to a buffer copies its elements there.
+/// A buffer that an algorithm returns. Assigning it to a buffer of the same extents copies its elements
+/// there.
 template <Element T, int Rank>
 class NewBuffer : public Buffer<T, Rank> {
 public:
@@ -344,7 +349,7 @@ public:
     using Buffer<T, Rank>::operator=;
     explicit NewBuffer(detail::Region region) : Buffer<T, Rank>{std::move(region)} {}
     NewBuffer(NewBuffer&&) noexcept = default;
-    // NOLINTNEXTLINE(performance-noexcept-move-constructor): the extents may differ
+    // NOLINTNEXTLINE(performance-noexcept-move-constructor): it may queue a copy
     NewBuffer& operator=(NewBuffer&& other) {
         Buffer<T, Rank>::operator=(std::move(other));
         return *this;
