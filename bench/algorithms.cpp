@@ -101,6 +101,56 @@ Figures sorting(int n) {
                                  {parallel_stl}, {cub});
 }
 
+Figures float_prefix_sums(int n) {
+    const Buffer x = cast<float>(noise<int>(3, n) == 0);
+    auto y = zeros<float>(n);
+    return beside<float>([&] { inclusive_scan(x, y); }, "float_scan", y, {{}, x.native(), {}, x.size()},
+                         {parallel_stl}, {cub});
+}
+
+/// For an algorithm that writes integers, from one or two buffers of them.
+Figures beside_on_ints(const std::function<void()>& ours, const char* function, BufferView<int> out,
+                       const Buffer<int>& x, const Buffer<int>& z) {
+    return beside<int>(ours, function, out, {{}, x.native(), z.native(), x.size()}, {parallel_stl}, {cub});
+}
+
+Figures copying_half(int n) {
+    const auto x = noise<int>(256, n);
+    auto y = zeros<int>(n);
+    return beside_on_ints([&] { copy_if(x, y, (x & 1) != 0); }, "copy_odd", y, x, x);
+}
+
+Figures uniting(int n) {
+    const auto x = noise<int>(2, n);
+    auto y = zeros<int>(n);
+    return beside_on_ints([&] { unique(x, y); }, "unique", y, x, x);
+}
+
+Figures ordering(int n) {
+    const Buffer keys = cast<int>(random_keys(n));
+    auto numbers = zeros<int>(n);
+    auto y = zeros<int>(n);
+    iota(numbers);
+    return beside_on_ints([&] { argsort(keys, y); }, "argsort", y, keys, numbers);
+}
+
+Figures searching(int n) {
+    const Buffer queries = cast<int>(random_keys(n));
+    Buffer sorted = queries + 0;
+    auto y = zeros<int>(n);
+    sort(sorted);
+    return beside_on_ints([&] { lower_bound(sorted, queries, y); }, "lower_bound", y, sorted, queries);
+}
+
+Figures summing_segments(int n) {
+    const auto values = noise<int>(256, n);
+    auto offsets = noise<int>(n, n / mean_segment + 1);
+    auto y = zeros<int>(n / mean_segment);
+    sort(offsets);
+    return beside_on_ints([&] { reduce_segments(values, offsets, y); }, "reduce_segments", y, values,
+                          offsets);
+}
+
 template <FloatingElement T>
 Figures product(int n) {
     const auto a = noise<T>(1, n, n), b = noise<T>(2, n, n);
@@ -118,7 +168,21 @@ constexpr std::pair<const char*, void (*)(Square&, Square&)> others[] = {
     {"sum of rows", [](Square& x, Square&) { sum(x, Axis{1}); }},
     {"sum of columns", [](Square& x, Square&) { sum(x, Axis{0}); }},
     {"argmin", [](Square& x, Square&) { argmin(x); }},
-    {"copy_if", [](Square& x, Square& y) { copy_if(x, y.reshape(y.size()), x > 127); }},
+    {"scan of rows", [](Square& x, Square& y) { inclusive_scan(x, y, Axis{1}); }},
+    {"scan of columns", [](Square& x, Square& y) { inclusive_scan(x, y, Axis{0}); }},
+    {"sort of rows",
+     [](Square& x, Square& y) {
+    y.copy_from(x);
+    sort(y, Axis{1});
+}},
+    {"reduce_by_key",
+     [](Square& x, Square& y) {
+    const Index half = static_cast<Index>(y.size()) / 2;
+    auto keys = x.reshape(x.size()).subspan(0, half);
+    reduce_by_key(keys, keys, y.reshape(y.size()).subspan(0, half), y.reshape(y.size()).subspan(half, half));
+}},
+    {"scatter_add", [](Square& x, Square& y) { scatter_add(1, x, y.reshape(y.size())); }},
+    {"softmax", [](Square& x, Square& y) { softmax(cast<float>(x), y.as<float>(), Axis{1}); }},
     {"histogram", [](Square& x, Square& y) { histogram(x, y.reshape(y.size()).subspan(0, 256)); }},
     {"transpose", [](Square& x, Square& y) { transpose(x, y); }},
 };
@@ -135,7 +199,13 @@ void add_algorithm_rows() {
     add("expression", expression, lengths);
     add("reduce", reduction, lengths);
     add("scan", prefix_sums, lengths);
+    add("float scan", float_prefix_sums, lengths);
+    add("copy_if", copying_half, lengths);
+    add("unique", uniting, lengths);
     add("sort", sorting, lengths);
+    add("argsort", ordering, lengths);
+    add("lower_bound", searching, lengths);
+    add("reduce_segments", summing_segments, lengths);
     add("float matmul", product<float>, {64, 333, 1024, on_gpu ? 4096 : 2000});
     add("bf16 matmul", product<BFloat16>, {on_gpu ? 4096 : 1024});
     for (const auto& [name, algorithm] : others)

@@ -12,7 +12,13 @@ struct Operands {
     [[nodiscard]] float* results() const { return static_cast<float*>(out); }
     [[nodiscard]] const float* first() const { return static_cast<const float*>(x); }
     [[nodiscard]] const float* second() const { return static_cast<const float*>(z); }
+    [[nodiscard]] int* int_results() const { return static_cast<int*>(out); }
+    [[nodiscard]] const int* first_ints() const { return static_cast<const int*>(x); }
+    [[nodiscard]] const int* second_ints() const { return static_cast<const int*>(z); }
 };
+
+/// The twins of reduce_segments take this many values for each segment, on average.
+inline constexpr int mean_segment = 40;
 
 /// Each twin waits for its work, and gives 0 for success.
 #define LATHE_TWIN(name) extern "C" int name(const Operands* p)

@@ -14,8 +14,48 @@ LATHE_TWIN(reduce) {
 }
 
 LATHE_TWIN(scan) {
-    const auto* in = static_cast<const int*>(p->x);
-    std::inclusive_scan(par_unseq, in, in + p->count, static_cast<int*>(p->out));
+    std::inclusive_scan(par_unseq, p->first_ints(), p->first_ints() + p->count, p->int_results());
+    return 0;
+}
+
+LATHE_TWIN(float_scan) {
+    std::inclusive_scan(par_unseq, p->first(), p->first() + p->count, p->results());
+    return 0;
+}
+
+LATHE_TWIN(copy_odd) {
+    std::copy_if(par_unseq, p->first_ints(), p->first_ints() + p->count, p->int_results(),
+                 [](int v) { return (v & 1) != 0; });
+    return 0;
+}
+
+LATHE_TWIN(unique) {
+    std::unique_copy(par_unseq, p->first_ints(), p->first_ints() + p->count, p->int_results());
+    return 0;
+}
+
+LATHE_TWIN(argsort) {
+    const int* keys = p->first_ints();
+    std::copy_n(par_unseq, p->second_ints(), p->count, p->int_results());
+    std::stable_sort(par_unseq, p->int_results(), p->int_results() + p->count,
+                     [keys](int a, int b) { return keys[a] < keys[b]; });
+    return 0;
+}
+
+LATHE_TWIN(lower_bound) {
+    const int* sorted = p->first_ints();
+    std::transform(par_unseq, p->second_ints(), p->second_ints() + p->count, p->int_results(),
+                   [&](int query) {
+        return static_cast<int>(std::lower_bound(sorted, sorted + p->count, query) - sorted);
+    });
+    return 0;
+}
+
+LATHE_TWIN(reduce_segments) {
+    const int* values = p->first_ints();
+    const int* offsets = p->second_ints();
+    std::transform(par_unseq, offsets, offsets + p->count / mean_segment, offsets + 1, p->int_results(),
+                   [values](int begin, int end) { return std::reduce(values + begin, values + end); });
     return 0;
 }
 

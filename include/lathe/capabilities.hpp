@@ -40,6 +40,7 @@ enum class Capability : std::uint8_t {
     // PoCL lacks these two: it runs barriers and loops rightly only in code that was generated for it.
     any_barriers,
     any_loops,
+    pause,
 };
 
 /// Nothing for a size that no device has.

@@ -5,8 +5,12 @@
 #include <lathe/dsl/var.hpp>
 
 #include <lathe/algorithms/autotune.hpp>
+#include <lathe/algorithms/compaction.hpp>
 #include <lathe/algorithms/histogram.hpp>
 #include <lathe/algorithms/matmul.hpp>
+#include <lathe/algorithms/search.hpp>
+#include <lathe/algorithms/segments.hpp>
+#include <lathe/algorithms/softmax.hpp>
 #include <lathe/algorithms/sort.hpp>
 #include <lathe/cache.hpp>
 #include <lathe/compile.hpp>
@@ -16,6 +20,7 @@
 #include <lathe/dsl/function.hpp>
 #include <lathe/dsl/inline_ptx.hpp>
 #include <lathe/dsl/philox.hpp>
+#include <lathe/dsl/scans.hpp>
 #include <lathe/dsl/subgroup_matrix.hpp>
 #include <lathe/dsl/switch.hpp>
 #include <lathe/dsl/vec_logic.hpp>

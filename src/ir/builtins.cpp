@@ -63,6 +63,7 @@ constexpr Description descriptions[] = {
     {"copy_async", Result::none, Effect::writes, true},
     {"commit_copies", Result::none, Effect::writes},
     {"wait_for_copies", Result::none, Effect::writes},
+    {"pause", Result::none, Effect::writes},
     {"load_matrices", Result::four_i32, Effect::orders},
     {"mma", Result::four_floats, Effect::collective, true},
     {"dpas", Result::eight_floats, Effect::collective, true},

@@ -85,6 +85,7 @@ enum class Builtin : std::uint8_t {
     copy_async,      ///< void (shared ptr to, global ptr from, i32 constant bytes)
     commit_copies,   ///< void ()
     wait_for_copies, ///< void (i32 constant batches left)
+    pause,           ///< void (i32 nanoseconds)
     load_matrices,   ///< four i32 (shared ptr row, i1 constant transposed)
     mma,  ///< four floats (i32 constant Scalar, four words of the left, two of the right, four float sums)
     dpas, ///< eight floats (i32 constant Scalar, eight of the left, eight of the right, eight float sums)

@@ -32,25 +32,26 @@ std::optional<Line> line_of(const llvm::Instruction& instruction) {
 }
 
 void attach_line_table(llvm::Function& function, llvm::StringRef name) {
+    // A debugger stops here first. The arithmetic of the parameters' layouts comes earlier, and is not the
+    // body's.
+    std::optional<Line> start;
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+        if (!start && instruction.mayReadOrWriteMemory()) start = line_of(instruction);
+    }
+    if (!start) return;
     llvm::Module& module = *function.getParent();
     llvm::DIBuilder builder(module);
-    llvm::DISubprogram* kernel = nullptr;
-    for (llvm::Instruction& instruction : llvm::instructions(function)) {
-        const std::optional<Line> line = line_of(instruction);
-        if (!line) continue;
-        llvm::DIFile* file = builder.createFile(line->file, "");
-        if (!kernel) {
-            builder.createCompileUnit(llvm::dwarf::DW_LANG_C_plus_plus, file, "Lathe", true, "", 0, "",
-                                      llvm::DICompileUnit::FullDebug);
-            kernel = builder.createFunction(file, name, "", file, line->number,
-                                            builder.createSubroutineType(builder.getOrCreateTypeArray({})),
-                                            line->number, llvm::DINode::FlagZero,
-                                            llvm::DISubprogram::SPFlagDefinition);
+    llvm::DIFile* file = builder.createFile(start->file, "");
+    builder.createCompileUnit(llvm::dwarf::DW_LANG_C_plus_plus, file, "Lathe", true, "", 0, "",
+                              llvm::DICompileUnit::FullDebug);
+    llvm::DISubprogram* kernel = builder.createFunction(
+        file, name, "", file, start->number, builder.createSubroutineType(builder.getOrCreateTypeArray({})),
+        start->number, llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
+    for (llvm::Instruction& instruction : llvm::instructions(function))
+        if (const std::optional<Line> line = line_of(instruction)) {
+            auto* scope = builder.createLexicalBlockFile(kernel, builder.createFile(line->file, ""));
+            instruction.setDebugLoc(llvm::DILocation::get(module.getContext(), line->number, 0, scope));
         }
-        instruction.setDebugLoc(llvm::DILocation::get(module.getContext(), line->number, 0,
-                                                      builder.createLexicalBlockFile(kernel, file)));
-    }
-    if (!kernel) return;
     function.setSubprogram(kernel);
     module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
     builder.finalize();

@@ -47,6 +47,7 @@ std::string name_of(Capability capability) {
     case shared_min_max_f64: return "atomic min and max of shared fp64";
     case any_barriers: return "barriers that are not written for PoCL";
     case any_loops: return "loops that are not written for PoCL";
+    case pause: return "pause";
     }
     return "a later Lathe";
 }

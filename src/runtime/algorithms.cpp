@@ -31,9 +31,8 @@ AnyKernel trace_kernel(const Recipe& recipe, std::span<const Argument> arguments
 template <Shape S>
 void run_in(const S& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
             std::span<const Argument> own, Reading* reading, Body body) {
-    KernelKey key{number, static_cast<std::uint64_t>(recipe.policy[0]),
-                  static_cast<std::uint64_t>(recipe.policy[1]),
-                  recipe.formula ? serial_of(*recipe.formula->traced()) : 0};
+    KernelKey key{number, recipe.formula ? serial_of(*recipe.formula->traced()) : 0};
+    key.append(recipe.policy.begin(), recipe.policy.end());
     llvm::SmallVector<Argument, 16> arguments(own.begin(), own.end());
     std::optional<Walk> walk;
     if (reading) {
@@ -113,6 +112,13 @@ Region allocate_with(const Layout<Index>& shape, const Device& device, const Typ
 Region allocate_without(const Region& shape, int axis, const TypeInfo& type) {
     region::extent(shape, axis);
     return allocate_with(without_axis<Index>(shape, axis), region::device(shape), type);
+}
+
+Region with_axis_last(const Region& region, int axis) {
+    region::extent(region, axis);
+    Layout<Index> layout = region;
+    move_axis(Layouts{&layout}, axis, layout.rank - 1);
+    return with_layout(region, layout);
 }
 
 bool is_one_row(const Region& region) {

@@ -12,7 +12,7 @@
 namespace lathe::detail {
 
 /// All that decides what a kernel's trace would be.
-using KernelKey = llvm::SmallVector<std::uint64_t, 24>;
+using KernelKey = llvm::SmallVector<std::uint64_t, 32>;
 
 /// It holds the latest. A lambda that reads a changing value makes a new kernel each time.
 class KeptKernels {

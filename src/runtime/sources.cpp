@@ -132,13 +132,23 @@ void Source::keep_apart_from(const Region& out, bool in_place_is_safe) {
     }
 }
 
+bool Source::reads(const Region& out) const {
+    return std::ranges::any_of(leaves_, [&](const Leaf& leaf) {
+        return (leaf.kind == elements || leaf.kind == whole) && share_memory(leaf.region, out);
+    });
+}
+
 Folding Source::fold_along(int axis) {
-    const Index length = region::extent(shape_, axis);
+    region::extent(shape_, axis);
     int last = shape_.rank - 1;
     while (last > 0 && (last == axis || shape_.extents[last] == 1)) --last;
     // The other axes keep their order, and so do the results.
     const int fastest = fastest_axis(lead_of(leaves_));
-    const int place = fastest == axis ? shape_.rank - 1 : fastest >= 0 ? std::min(axis, last) : axis;
+    return fold_along(axis, fastest == axis ? shape_.rank - 1 : fastest >= 0 ? std::min(axis, last) : axis);
+}
+
+Folding Source::fold_along(int axis, int place) {
+    const Index length = region::extent(shape_, axis);
     move_axis(layouts_of(shape_, leaves_), axis, place);
     Layout<Index> before = shape_;
     before.rank = place;

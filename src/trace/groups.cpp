@@ -68,6 +68,14 @@ void trace::require_together(std::initializer_list<Handle> arguments, Where wher
     for (const Handle argument : arguments) tracer.note(Note::together, tracer.value(argument, Scalar::i64));
 }
 
+void trace::pause(Handle nanoseconds, Where where) {
+    Tracer& tracer = Tracer::current();
+    const auto sleep = [&] {
+        call_builtin(tracer.builder, Builtin::pause, tracer.value(nanoseconds, Scalar::u32));
+    };
+    branch(target_has(Capability::pause), sleep, nullptr, where);
+}
+
 Handle trace::ballot(Handle condition) {
     Tracer& tracer = tracer_using_subgroups();
     return tracer.handle(

@@ -27,6 +27,12 @@ struct Affine {
 };
 LATHE_STRUCT(Affine, scale, shift);
 
+inline constexpr auto then = [](auto first, auto second) {
+    second.shift += second.scale * first.shift;
+    second.scale *= first.scale;
+    return second;
+};
+
 inline std::vector<Affine> random_maps(Index count) {
     const std::vector<unsigned> numbers = random<unsigned>(count, 0, 1 << 30);
     return tabulate(count, [&](int i) { return Affine{numbers[i] | 1, numbers[i] >> 3}; });

@@ -5,11 +5,6 @@ using namespace lathe;
 using namespace lathe::test;
 
 TEST_CASE("scans agree with the standard library, in order") {
-    const auto then = [](auto first, auto second) {
-        second.shift += second.scale * first.shift;
-        second.scale *= first.scale;
-        return second;
-    };
     for (const int n : sizes) {
         INFO(n);
         std::vector<Affine> maps = random_maps(n);
@@ -73,6 +68,20 @@ TEST_CASE("keys of each width sort") {
     CHECK(std::ranges::equal(floats.to_vector(),
                              std::vector{-INFINITY, -3.f, -1e-40f, 0.f, -0.f, 2.f, INFINITY, -NAN}, {},
                              std::bit_cast<unsigned, float>, std::bit_cast<unsigned, float>));
+}
+
+TEST_CASE("floats sort downwards, and large values follow their keys") {
+    using Wide = std::array<Index, 3>;
+    std::vector<float> keys = random<float>(9000, -1000, 1000);
+    keys[5] = keys[8999] = -INFINITY;
+    keys[77] = INFINITY;
+    std::vector<int> places = tabulate(9000, [](int i) { return i; });
+    std::ranges::stable_sort(places, std::greater{}, [&](int i) { return keys[i]; });
+    Buffer k{device(), keys};
+    Buffer v{device(), tabulate(9000, [](int i) { return Wide{i, -i, 1}; })};
+    sort(k, v, SortOrder::descending);
+    CHECK(k.to_vector() == tabulate(9000, [&](int i) { return keys[places[i]]; }));
+    CHECK(v.to_vector() == tabulate(9000, [&](int i) { return Wide{places[i], -places[i], 1}; }));
 }
 
 TEST_CASE("sizes past 2^31 work", "[huge]") {

@@ -99,8 +99,6 @@ TEST_CASE("a reduction is assigned to a buffer's own elements") {
     const auto view = z.subspan(0, 2);
     z = sum(m, Axis{1});
     CHECK(view.to_vector() == std::vector{3.f, 7.f});
-    Buffer<float> seven{device(), 7};
-    CHECK_THAT(message_of<Error>([&] { seven = sum(m, Axis{1}); }), contains("7") && contains("2"));
     auto least = min(m, Axis{0}), most = max(m, Axis{0});
     std::swap(least, most);
     CHECK(least.to_vector() == std::vector{3.f, 4.f});

@@ -99,6 +99,7 @@ TEST_CASE("a struct of spans goes through streams, graphs and autotune") {
 }
 
 TEST_CASE("a kernel that takes a struct of spans can be saved") {
+    const Setting unwatched("LATHE_SANITIZE", "0"); // It cannot watch a saved kernel.
     Problem p;
     const TemporaryFile file;
     save(p.kernel, file.path(), {Target::cpu("x86-64")}, 2);

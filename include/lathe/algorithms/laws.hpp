@@ -24,22 +24,25 @@ struct Add : LibraryFunction {
     auto operator()(const auto& a, const auto& b) const { return a + b; }
 };
 
+/// The operator may change its operands. Its arithmetic may promote a type of under 32 bits, but nothing else
+/// in its result may need more room than `T` has.
+template <Element T, std::copy_constructible Combine>
+Var<T> combined(Combine& combine, Var<T>& a, Var<T>& b) {
+    const auto result = combine(a, b);
+    using C = ComponentOf<T>;
+    using Widest = std::conditional_t<(sizeof(C) >= 4 || !ScalarElement<C>), C,
+                                      std::conditional_t<std::integral<C>, int, float>>;
+    require_room<Widest, typename decltype(Var(result))::Type>();
+    return stored_as<T>(result);
+}
+
 /// An operator on totals, with its type erased.
 template <Element T>
 class Combiner {
 public:
-    /// The operator may change its operands. Its arithmetic may promote a type of under 32 bits, but nothing
-    /// else in its result may need more room than `T` has.
     template <std::copy_constructible Combine>
     Combiner(const char* algorithm, Combine combine) : is_addition_{std::same_as<Combine, Add>} {
-        const auto apply = [&](Var<T>& total, Var<T>& a, Var<T>& b) {
-            const auto result = combine(a, b);
-            using C = ComponentOf<T>;
-            using Widest = std::conditional_t<(sizeof(C) >= 4 || !ScalarElement<C>), C,
-                                              std::conditional_t<std::integral<C>, int, float>>;
-            require_room<Widest, typename decltype(Var(result))::Type>();
-            total = stored_as<T>(result);
-        };
+        const auto apply = [&](Var<T>& total, Var<T>& a, Var<T>& b) { total = combined(combine, a, b); };
         formula_ = Formula::of<Var<T>, Var<T>, Var<T>>(
             algorithm, !is_librarys<Combine> || has_users_operators<T>, apply);
     }

@@ -3,6 +3,7 @@
 
 #include <lathe/algorithms/narrowing.hpp>
 #include <lathe/algorithms/operators.hpp>
+#include <lathe/dsl/atomics.hpp>
 
 namespace lathe {
 
@@ -19,6 +20,20 @@ using StepOf = std::conditional_t<std::integral<T>, std::int64_t, T>;
 
 /// Throws an `Error` unless the last of `count` numbers fits in the type of the first.
 LATHE_API void require_sequence_fits(Number first, Number step, Index count);
+
+/// Calls `put(element of out, value, where)` for each index.
+template <ElementsOrValue V, Elements I, Element T, std::default_initializable Put>
+void put_at(const char* algorithm, const V& values, const I& indices, BufferView<T> out, Where where, Put) {
+    const auto put = [where](const auto& all, const auto& value, const auto& index) {
+        Put{}(all[{index, where}], value, where);
+    };
+    const auto puts = own_map(put, Whole<T>{out, "out"}, values, indices);
+    require_buffer<Plain<decltype(puts)>>();
+    Source source = source_of<>(algorithm, puts, variant_at(where));
+    require_shape(algorithm, indices, source.shape());
+    source.keep_apart_from(out.lathe_region(), false);
+    assign(algorithm, std::move(source), {});
+}
 
 } // namespace detail
 
@@ -54,16 +69,19 @@ void gather(const From& from, const I& indices, Out&& out, detail::Where where =
 template <ElementsOrValue V, Elements I, WritableBuffer Out>
     requires(detail::Plain<Out>::rank == 1 && std::integral<detail::ResultOf<I>>)
 void scatter(const V& values, const I& indices, Out&& out, detail::Where where = detail::Where::current()) {
-    using namespace detail;
-    const auto put = [where](const auto& all, const auto& value, const auto& index) {
-        all[{index, where}] = value;
-    };
-    const auto puts = own_map(put, Whole<ElementOf<Out>>{out, "out"}, values, indices);
-    require_buffer<Plain<decltype(puts)>>();
-    Source source = source_of<>("scatter", puts, variant_at(where));
-    require_shape("scatter", indices, source.shape());
-    source.keep_apart_from(out.lathe_region(), false);
-    assign("scatter", std::move(source), {});
+    detail::put_at("scatter", values, indices, detail::view_of(out), where,
+                   [](auto& element, const auto& value, detail::Where) { element = value; });
+}
+
+/// `out[indices[i]] += values[i]`, where indices may repeat. Floating-point terms are added in any order.
+template <ElementsOrValue V, Elements I, WritableBuffer Out>
+    requires(detail::Plain<Out>::rank == 1 && std::integral<detail::ResultOf<I>>)
+void scatter_add(const V& values, const I& indices, Out&& out,
+                 detail::Where where = detail::Where::current()) {
+    detail::put_at("scatter_add", values, indices, detail::view_of(out), where,
+                   [](auto& element, const auto& value, detail::Where at) {
+        atomic_add(element, value, Scope::device, at);
+    });
 }
 
 /// `out(column, row) = in(row, column)`.

@@ -10,12 +10,14 @@ namespace lathe {
 
 namespace detail {
 
+/// Whatever else a kernel's body reads, that one device could have two values of.
+using PolicyKey = std::array<int, 6>;
+
 /// With the type of its body, this decides what a kernel's trace is.
 struct Recipe {
     const char* name;
     const Formula* formula = nullptr; ///< One that the body calls.
-    std::array<Index, 2> policy =
-        {}; ///< Whatever else the body reads, that one device could have two values of.
+    PolicyKey policy = {};
     Options options = {};
 };
 
@@ -101,6 +103,9 @@ template <MaybeConstElement T, int Rank>
 BufferView<T> flat(BufferView<T, Rank> view) {
     return view.reshape(view.size());
 }
+
+/// The same elements, with that axis last and the others in their order.
+LATHE_API Region with_axis_last(const Region& region, int axis);
 
 /// Whether it has one stride from element to element, in row-major order.
 LATHE_API bool is_one_row(const Region& region);

@@ -1,240 +1,148 @@
-// Scans, and copy_if. Each group totals its segment, those totals are scanned, and each group goes through
-// its segment again. No group ever waits for another.
+// Running totals, of all the elements or along an axis.
 #pragma once
 
-#include <lathe/algorithms/reduce.hpp>
-#include <lathe/dsl/collectives.hpp>
-
-#include <optional>
+#include <lathe/algorithms/runs.hpp>
+#include <lathe/algorithms/scan_passes.hpp>
 
 namespace lathe {
 namespace detail {
 
-/// Whether a group is one subgroup of the CPU's, where a shuffle costs far less than shared memory does.
-template <Element T>
-bool scans_in_registers(const Device& device) {
-    return is_cpu(device) && sizeof(T) <= 16;
+template <class F>
+concept ScanOperator = std::copy_constructible<F> && !std::same_as<F, Axis>;
+
+/// The elements, as totals in the shape of `out`, which may then be written in place.
+template <Element Total, Elements E>
+Source source_of_scan(const E& in, const Region& out) {
+    require_shape("a scan", in, out);
+    Source source = totals_of<Total>("a scan", in);
+    source.broadcast_to(out);
+    source.keep_apart_from(out, true);
+    return source;
 }
 
-/// The running total of a group that goes through its segment tile by tile. It needs no identity.
-template <Element T>
-class TileScan {
-public:
-    TileScan(int size, bool in_registers, const Combiner<T>& combine, const Var<bool>& has_first,
-             const Var<T>& first)
-        : size_{size}, combine_{combine}, has_first_{has_first}, first_{first}, has_total_{has_first},
-          total_{first} {
-        if (!in_registers) rows_.emplace(2, size);
-    }
-
-    /// Turns each work-item's run into its inclusive totals, and gives the total before the run.
-    Var<T> advance(std::vector<Var<T>>& run) {
-        const auto t = local_id();
-        for (std::size_t k = 1; k < run.size(); ++k) run[k] = join(run[k - 1], run[k]);
-        Var<T> own = run.back();
-        int row = 0;
-        const auto share = [&] {
-            if (!rows_) return;
-            row ^= 1;
-            (*rows_)(row, t) = own;
-            barrier();
-        };
-        const auto own_of = [&](Value<Index> item) -> Var<T> {
-            return rows_ ? Var<T>(rows_->unchecked()(row, item & (size_ - 1))) : Var<T>(shuffle(own, item));
-        };
-        for (int distance = 1; distance < size_; distance *= 2) {
-            share();
-            const Var<T> earlier = own_of(t - distance);
-            if_(t >= distance, [&] { own = join(earlier, own); });
-        }
-        share();
-        Var<T> before = own_of(t - 1);
-        Var<T> all = own_of(size_ - 1);
-        if_(has_total_, [&] {
-            before = select(t > 0, [&] { return join(total_, before); }, total_);
-            own = join(total_, own);
-        });
-        if (run.size() > 1)
-            if_(has_total_ | (t > 0), [&] {
-                for (std::size_t k = 0; k + 1 < run.size(); ++k) run[k] = join(before, run[k]);
-            });
-        run.back() = own;
-        // Small terms are added to each other before they meet a large start, which would round them away.
-        if_(has_tiles_, [&] { all = join(tiles_, all); });
-        tiles_ = all;
-        total_ = select(has_first_, [&] { return join(first_, all); }, all);
-        has_total_ = has_tiles_ = true;
-        barrier();
-        return before;
-    }
-
-    [[nodiscard]] const Var<T>& total() const { return total_; }
-
-private:
-    Var<T> join(const Var<T>& a, const Var<T>& b) const { return combine_(Laws::associative, a, b); }
-
-    int size_;
-    const Combiner<T>& combine_;
-    std::optional<SharedArray<T, 2>> rows_;
-    Var<bool> has_first_;
-    Var<T> first_;
-    Var<bool> has_tiles_ = false;
-    Var<T> tiles_;
-    Var<bool> has_total_;
-    Var<T> total_;
-};
-
-/// Stores the totals up to and including each element, or those before it.
-template <bool Inclusive>
-struct StoreTotals {
-    template <Element T, Element Out>
-    void operator()(Value<Index> i, const Var<T>& before, const Var<T>& through, Reader<T>,
-                    const Span<Out>& out) const {
-        out.unchecked()[i] = stored_as<Out>(Inclusive ? through : before);
-    }
-};
-
-/// Calls `emit(i, before, through, reader, outputs...)` for each element.
-template <Element T, std::copy_constructible Emit, class... Out>
-void scan(const Source& source, Start<T> start, const Combiner<T>& combine, Emit emit, Out... outputs) {
-    const Index count = source.size();
-    if (count == 0) return;
-    const Device device = source.device();
-    const int size = group_size_for(device, 2 * sizeof(T));
-    const bool in_registers = scans_in_registers<T>(device);
-    // The consecutive elements that a work-item takes from each tile.
-    const int each_takes = in_registers ? 1 : sizeof(T) <= 8 ? 8 : 2;
-    const Index tile = Index{size} * each_takes;
-    constexpr Index most_segments = 1024;
-    const Index least = std::max<Index>(divide_up(count, most_segments), device.info().is_gpu ? 1 : 16384);
-    // A total that must stay in 16 bits would stop growing if it ran through many tiles.
-    const Index segment = SixteenBitFloats<T> ? tile : divide_up(least, tile) * tile;
-    const Index segments = divide_up(count, segment);
-
-    // Past the end, a run repeats the last element, which changes no total that is used.
-    const auto go_through = [&](TileScan<T>& running, Value<Index> n, Value<Index> length, Reader<T> read,
-                                const auto& use) {
-        for (auto first : range(group_id() * length, min((group_id() + 1) * length, n), tile)) {
-            const Value<Index> own = first + local_id() * each_takes;
-            std::vector<Var<T>> run(static_cast<std::size_t>(each_takes));
-            const auto each = [&](const auto& whole, const auto& partial) {
-                if_(first + tile <= n, [&] {
-                    for (int k = 0; k < each_takes; ++k) whole(k, Value<Index>{own + k});
-                }).else_([&] {
-                    for (int k = 0; k < each_takes; ++k) partial(k, Value<Index>{own + k});
-                });
-            };
-            const auto load = [&](int k, Value<Index> i) { run[static_cast<std::size_t>(k)] = read(i); };
-            each(load, [&](int k, Value<Index> i) { load(k, min(i, n - 1)); });
-            use(each, running.advance(run), run);
-        }
-    };
-
-    const auto total_segments = [&](Reader<T> read, Span<T> sums, Var<Index>& n, Var<Index>& length) {
-        TileScan<T> running{size, in_registers, combine, false, Var<T>{}};
-        go_through(running, n, length, read, [](const auto&...) {});
-        if_(local_id() == 0, [&] { sums[group_id()] = running.total(); });
-    };
-    const BufferView<T> totals = uninitialised<T>(device, segments - 1);
-    if (segments > 1) {
-        // A reduction is faster, but takes the elements in any order.
-        if (combine.is_addition())
-            fold(totals, source, {segments - 1, segment, 1}, {}, combine);
-        else
-            run_over<T>({source}, {"scan_totals", &combine.formula()}, Grid{segments - 1, size},
-                        total_segments, totals, count, segment);
-        scan(Source{leaf_of_elements(totals)}, start, combine, StoreTotals<true>{}, totals);
-    }
-    const auto scan_segments = [&](Reader<T> read, Span<const T> sums, Var<Index>& n, Var<Index>& length,
-                                   Var<bool>& has_first, Var<T>& first, auto&... results) {
-        if_(group_id() > 0, [&] {
-            first = sums[group_id() - 1];
-            has_first = true;
-        });
-        TileScan<T> running{size, in_registers, combine, has_first, first};
-        go_through(running, n, length, read,
-                   [&](const auto& each, const Var<T>& before, const std::vector<Var<T>>& run) {
-            const auto store = [&](int k, Value<Index> i) {
-                const auto at = static_cast<std::size_t>(k);
-                emit(i, k == 0 ? before : run[at - 1], run[at], read, results...);
-            };
-            each(store, [&](int k, Value<Index> i) { if_(i < n, [&] { store(k, i); }); });
-        });
-    };
-    run_over<T>({source}, {"scan", &combine.formula()}, Grid{segments, size}, scan_segments,
-                read_only(totals), count, segment, start.used, start.value, outputs...);
-}
-
-template <bool Inclusive, Elements E, Element T, int Rank, std::copy_constructible Combine>
+template <bool Inclusive, Elements E, Element T, int Rank, ScanOperator Combine>
 void scan_into(const E& in, BufferView<T, Rank> out, Start<T> start, const Combine& combine) {
     using Total = TotalOf<T, Combine>;
     require_room<T, ResultOf<E>>();
-    require_shape("a scan", in, out.lathe_region());
-    Source source = totals_of<Total>("a scan", in);
-    source.broadcast_to(out.lathe_region());
-    source.keep_apart_from(out.lathe_region(), true);
+    const Source source = source_of_scan<Total>(in, out.lathe_region());
     const Combiner<Total> combiner{"a scan", combine};
     as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
-        scan<Total>(source, {start.used, converted<Total>(start.value)}, combiner, StoreTotals<Inclusive>{},
-                    row);
+        scan<EmitTotals<StoreTotals<Inclusive>>, Total>(
+            {"scan", sizeof(Total), source.reads(row.lathe_region())}, source,
+            {start.used, converted<Total>(start.value)}, combiner, row);
     });
 }
 
-/// For a source whose results are a count of 0 or 1, and the element.
-struct StoreKept {
-    template <Element T>
-    void operator()(Value<Index> i, const Var<Index>& before, const Var<Index>& through, Reader<Index> read,
-                    const Span<T>& out, const Span<Index>& kept, const Var<Index>& last) const {
-        if_(through > before && before < out.size(), [&] { out[before] = read.result<T, 1>(i); });
-        if_(i == last, [&] { kept[0] = through; });
+/// A work-item goes along each line of the axis. `out` is in the order of the folding.
+template <bool Inclusive, Element T, Element Out>
+void scan_each_line(const Source& source, Folding shape, const T& start, const Combiner<T>& combine,
+                    BufferView<Out> out) {
+    const auto body = [&](Reader<T> read, Span<Out> results, Var<Index>& length, Var<T>& first) {
+        const auto join = in_order(combine);
+        const auto store = [&](const Value<Index>& i, const Var<T>& total) {
+            results.unchecked()[(global_id(1) * length + i) * global_size(0) + global_id(0)] =
+                stored_as<Out>(total);
+        };
+        const auto element = [&](const Value<Index>& i) {
+            return read(global_id(1), i, global_id(0), length, global_size(0));
+        };
+        Var<T> total = element(0);
+        store(0, Inclusive ? total : first);
+        for (auto i : range(1, length)) {
+            const Var<T> through = join(total, element(i));
+            store(i, Inclusive ? through : join(first, total));
+            total = through;
+        }
+    };
+    run_over<T>({source, shape.axis}, {"scan_lines", &combine.formula()}, Range{shape.inner, shape.outer},
+                body, out, shape.length, start);
+}
+
+/// Each line is a run. An exclusive scan's `first` joins its totals here.
+template <bool Inclusive>
+struct StoreRuns {
+    template <Element T, Element Out>
+    void operator()(const Value<Index>& i, const Var<Runs<T>>& before, const Var<Runs<T>>& through,
+                    const Joins<Runs<T>> auto& join, const Span<Out>& out, const Var<T>& first) const {
+        Var<Runs<T>> result = through;
+        if constexpr (!Inclusive) {
+            result.total = first;
+            if_(i > 0 && before.starts == through.starts,
+                [&] { result = join(result, Var<Runs<T>>{Index{0}, before.total}); });
+        }
+        out.unchecked()[i] = stored_as<Out>(result.total);
     }
 };
+
+/// Whether a work-item for each line of the axis keeps the device busy, with neighbouring lines side by side
+/// or short.
+inline bool has_many_lines(const Region& shape, int axis) {
+    const Device device = region::device(shape);
+    const Index length = region::extent(shape, axis);
+    Index inner = 1;
+    for (int later = axis + 1; later < shape.rank; ++later) inner *= region::extent(shape, later);
+    const Index busy = Index{device.info().is_gpu ? 128 : 16} * device.info().units;
+    constexpr Index short_line = 16;
+    return length <= short_line || (inner >= short_line && shape.size() / length >= busy);
+}
+
+template <bool Inclusive, Elements E, Element T, int Rank, ScanOperator Combine>
+void scan_along(const E& in, BufferView<T, Rank> out, Axis axis, const T& first, const Combine& combine) {
+    using Total = TotalOf<T, Combine>;
+    require_room<T, ResultOf<E>>();
+    const Region& region = out.lathe_region();
+    const Total start = converted<Total>(first);
+    // A total that must stay in 16 bits would stop growing along a line.
+    if (has_many_lines(region, axis.dimension) && !SixteenBitFloats<Total>) {
+        Source source = source_of_scan<Total>(in, region);
+        const Folding shape = source.fold_along(axis.dimension, axis.dimension);
+        return as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
+            if (row.size() > 0)
+                scan_each_line<Inclusive, Total>(source, shape, start, {"a scan", combine}, row);
+        });
+    }
+    const auto marked = lathe::map(
+        AsRuns<Total>{}, own_map([](const auto& i) { return i == 0; }, AxisIndex{axis.dimension}), in);
+    Source source = source_of_scan<Runs<Total>>(marked, region);
+    source.fold_along(axis.dimension, Rank - 1);
+    const Combiner<Runs<Total>> within{"a scan", WithinRuns<Combine>{{}, combine}};
+    as_one_row(BufferView<T, Rank>{with_axis_last(region, axis.dimension)}, Contents::replaced,
+               [&](BufferView<T> row) {
+        scan<EmitTotals<StoreRuns<Inclusive>>, Runs<Total>>({"scan_runs", sizeof(Runs<Total>)}, source, {},
+                                                            within, row, start);
+    });
+}
 
 } // namespace detail
 
 /// Element n of `out` becomes the elements of `in` up to n, combined in `out`'s type. `combine` must be
 /// associative, and need not be commutative.
-template <Elements E, WritableBuffer Out, std::copy_constructible Combine = detail::Add>
+template <Elements E, WritableBuffer Out, detail::ScanOperator Combine = detail::Add>
 void inclusive_scan(const E& in, Out&& out, Combine combine = {}) {
     detail::scan_into<true>(in, detail::view_of(out), {}, combine);
 }
 
 /// Element n of `out` becomes `first`, combined with the elements of `in` before n.
-template <Elements E, WritableBuffer Out, std::copy_constructible Combine = detail::Add>
+template <Elements E, WritableBuffer Out, detail::ScanOperator Combine = detail::Add>
 void exclusive_scan(const E& in, Out&& out, const detail::Given<detail::ElementOf<Out>>& first = {},
                     Combine combine = {}) {
     detail::scan_into<false>(in, detail::view_of(out), {true, first}, combine);
 }
 
-/// Copies the elements for which `keep` holds to the start of `out`, in order, and gives their number. `keep`
-/// is a function of an element, or conditions such as `x > limit`. If `out` is too short it is filled, and an
-/// `Error` gives both sizes.
-template <Elements E, WritableBuffer Out, std::destructible Keep>
-    requires(detail::Plain<Out>::rank == 1)
-std::size_t copy_if(const E& in, Out&& out, const Keep& keep) {
-    using namespace detail;
-    if constexpr (!Elements<Keep>) {
-        return copy_if(in, out, map(keep, in));
-    } else {
-        using T = ElementOf<Out>;
-        const auto with_flag = [](const auto& element, const auto& kept) {
-            return std::make_pair(cast<bool>(kept), element);
-        };
-        const auto pairs = own_map(with_flag, in, keep);
-        require_buffer<Plain<decltype(pairs)>>();
-        Source source = source_of<Index, T>("copy_if", pairs);
-        const auto compact = [&](BufferView<Index> kept) {
-            source.keep_apart_from(out.lathe_region(), false);
-            if (source.size() == 0) fill(kept, 0);
-            scan<Index>(source, {true, 0}, {"copy_if", Add{}}, StoreKept{}, BufferView<T>{out}, kept,
-                        source.size() - 1);
-        };
-        const auto found = static_cast<std::size_t>(result_of<Index>("copy_if", out.device(), compact));
-        if (found > out.size())
-            throw Error("copy_if keeps " + std::to_string(found) + " elements, but its output holds " +
-                        std::to_string(out.size()));
-        return found;
-    }
+// The same for each line along an axis. That is a template parameter so that `{}` still means a `first`.
+
+template <Elements E, WritableBuffer Out, std::same_as<Axis> Along,
+          detail::ScanOperator Combine = detail::Add>
+void inclusive_scan(const E& in, Out&& out, Along axis, Combine combine = {}) {
+    detail::scan_along<true>(in, detail::view_of(out), axis, {}, combine);
+}
+
+template <Elements E, WritableBuffer Out, std::same_as<Axis> Along,
+          detail::ScanOperator Combine = detail::Add>
+void exclusive_scan(const E& in, Out&& out, Along axis,
+                    const detail::Given<detail::ElementOf<Out>>& first = {}, Combine combine = {}) {
+    const detail::ElementOf<Out> element = first;
+    detail::scan_along<false>(in, detail::view_of(out), axis, element, combine);
 }
 
 } // namespace lathe

@@ -1,162 +1,194 @@
-// A stable radix sort, a byte at a time. Each worker counts the digits of its block, a scan turns the counts
-// into places, and each worker moves its block in order. A worker is a subgroup on a GPU, and one work-item
-// elsewhere.
+// Stable sorts, of all the elements or along an axis, and the choice among the ways to do one.
 #pragma once
 
-#include <lathe/algorithms/scan.hpp>
-#include <lathe/dsl/atomics.hpp>
-#include <lathe/dsl/collectives.hpp>
+#include <lathe/algorithms/sort_sweeps.hpp>
 
 namespace lathe {
-
-enum class SortOrder : std::uint8_t { ascending, descending };
-
 namespace detail {
 
-inline constexpr int radix = 256;
+/// Values that are larger stay where they are until the end, and their numbers move with the keys.
+inline constexpr std::size_t largest_moved_value = 16;
 
-/// One byte of a number that rises as the key does. The two zeros are equal, and every NaN is greatest.
-template <ScalarElement K>
-Value<int> digit_of(const Var<K>& key, const Var<int>& shift, const Var<int>& flip) {
-    using Bits = std::conditional_t<sizeof(K) == 8, std::uint64_t, std::uint32_t>;
-    constexpr Bits sign = Bits{1} << (8 * sizeof(K) - 1);
-    Var<Bits> bits;
-    if constexpr (FloatingElement<K>) {
-        const Value<Bits> raw = bit_cast<std::conditional_t<sizeof(K) == 2, std::uint16_t, Bits>>(key);
-        bits = select(isnan(key), ~Bits{0}, select(raw > sign, ~raw, raw | sign));
-    } else {
-        bits = cast<Bits>(key) ^ (std::is_signed_v<K> ? sign : Bits{0});
-    }
-    return (cast<int>(bits >> shift) & (radix - 1)) ^ flip;
-}
-
-struct SortPass {
-    int lanes;
-    Index block;
-    Index workers;
-    int flip;
-    int shift = 0;
-};
-
-/// Calls `f(i, present)` for each row of the worker's block. Every lane takes part in every row.
-template <std::invocable<Value<Index>, Value<bool>> F>
-void for_each_in_block(int lanes, Value<Index> block, Value<Index> count, F f) {
-    const auto end = min((group_id() + 1) * block, count);
-    for (auto row : range(group_id() * block, end, lanes)) f(row + local_id(), row + local_id() < end);
-}
-
-template <ScalarElement K>
-void count_digits(const SortPass& pass, BufferView<const K> keys, BufferView<Index> table) {
-    run(keys.device(), {"sort_count"}, Grid{pass.workers, pass.lanes},
-        [&](auto& in, auto& counts, auto& block, auto& shift, auto& flip) {
-        const SharedArray<std::uint32_t> own{radix};
-        for (auto digit : range(local_id(), radix, pass.lanes)) own[digit] = 0;
-        barrier();
-        for_each_in_block(pass.lanes, block, in.size(), [&](Value<Index> i, Value<bool> present) {
-            if_(present, [&] {
-                atomic_add(own.unchecked()[digit_of(in.unchecked()[i], shift, flip)], 1, Scope::group);
-            });
-        });
-        barrier();
-        for (auto digit : range(local_id(), radix, pass.lanes))
-            counts[digit * group_count() + group_id()] = own[digit];
-    }, keys, table, pass.block, pass.shift, pass.flip);
-}
-
-/// Takes the next place for each lane's digit. Lower lanes get lower places.
-inline Value<Index> take_place(int lanes, const Span<Index>& places, const Var<int>& digit,
-                               const Value<bool>& present) {
-    if (lanes == 1) return places[digit]++;
-    Var<std::uint32_t> peers = cast<std::uint32_t>(ballot(present));
-    for (int bit = 1; bit < radix; bit *= 2) {
-        const Value<bool> set = (digit & bit) != 0;
-        peers &= cast<std::uint32_t>(ballot(set)) ^ select(set, 0U, ~0U);
-    }
-    const Value<Index> first = places[digit];
-    const auto earlier = popcount(peers & ((1U << lane_id()) - 1));
-    subgroup_barrier();
-    if_(present && earlier == 0, [&] { places[digit] = first + popcount(peers); });
-    subgroup_barrier();
-    return first + earlier;
-}
-
-/// `values` is nothing, or the buffers to read and to write.
-template <ScalarElement K, AnyBuffer... V>
-void move_by_digit(const SortPass& pass, BufferView<const Index> table, BufferView<const K> from,
-                   BufferView<K> to, V... values) {
-    run(from.device(), {"sort_move"}, Grid{pass.workers, pass.lanes},
-        [&](auto& starts, auto& in, auto& out, auto& block, auto& shift, auto& flip, auto&... carried) {
-        const SharedArray<Index> places{radix};
-        for (auto digit : range(local_id(), radix, pass.lanes))
-            places[digit] = starts[digit * group_count() + group_id()];
-        barrier();
-        for_each_in_block(pass.lanes, block, in.size(), [&](Value<Index> i, Value<bool> present) {
-            Var<K> key;
-            if_(present, [&] { key = in.unchecked()[i]; });
-            const auto place =
-                take_place(pass.lanes, places.unchecked(), digit_of(key, shift, flip), present);
-            if_(present, [&] {
-                out.unchecked()[place] = key;
-                if constexpr (sizeof...(V) > 0)
-                    std::get<1>(std::tie(carried...)).unchecked()[place] =
-                        std::get<0>(std::tie(carried...)).unchecked()[i];
-            });
-        });
-    }, table, from, to, pass.block, pass.shift, pass.flip, values...);
-}
-
+/// By the keys' lowest `passes` bytes.
 template <ScalarElement K, Element... V>
-void radix_sort(SortOrder order, BufferView<K> keys, BufferView<V>... values) {
-    const Device device = keys.device();
+void radix_sort(SortOrder order, int passes, BufferView<K> keys, BufferView<V>... values) {
     const auto count = static_cast<Index>(keys.size());
     if (count < 2) return;
-    const DeviceInfo& info = device.info();
-    const Index block = std::clamp<Index>(divide_up(count, Index{info.is_gpu ? 64 : 2} * info.units),
-                                          info.is_gpu ? 1024 : 16384, 1 << 30);
-    SortPass pass{info.is_gpu ? 32 : 1, block, divide_up(count, block),
-                  order == SortOrder::descending ? radix - 1 : 0};
-    BufferView<Index> table = uninitialised<Index>(device, radix * pass.workers);
-    const auto move = [&](const BufferView<K>& from, const BufferView<K>& to, const auto&... carried) {
-        count_digits<K>(pass, from, table);
-        exclusive_scan(table, table);
-        move_by_digit<K>(pass, table, from, to, carried...);
-        pass.shift += 8;
-    };
-    [&](const BufferView<K>& spare, const BufferView<V>&... spare_values) {
-        while (pass.shift < int{8 * sizeof(K)}) {
-            move(keys, spare, read_only(values)..., spare_values...);
-            if (sizeof(K) > 1) {
-                move(spare, keys, read_only(spare_values)..., values...);
-            } else {
-                keys.copy_from(spare);
-                (values.copy_from(spare_values), ...);
-            }
-        }
-    }(uninitialised<K>(device, count), uninitialised<V>(device, count)...);
+    if (!has_gpu_groups(keys.device())) return sort_in_blocks(order, passes, keys, values...);
+    const SweepPolicy policy = sweep_policy<K, V...>(keys.device());
+    if (count <= policy.tile.tile_size())
+        sort_rows_in_groups(policy, count, order, passes, keys, values...);
+    else if (count + policy.tile.tile_size() < Index{1} << DigitPosts<std::uint32_t>::count_bits)
+        sort_in_sweeps<std::uint32_t>(policy, order, passes, keys, values...);
+    else
+        sort_in_sweeps<std::uint64_t>(policy, order, passes, keys, values...);
 }
+
+/// Each key counts those of its row that go before it.
+template <ScalarElement K, Element... V>
+void sort_rows_by_counting(Index length, SortOrder order, BufferView<K> keys, BufferView<V>... values) {
+    const auto body = [](Var<Index>& each, Var<KeyBits<K>>& flip, Span<const K> in, Span<K> out,
+                         Span<const V>... from, Span<V>... to) {
+        const Value<Index> first = global_id(1) * each;
+        const Value<Index> i = first + global_id(0);
+        const Value<KeyBits<K>> own = ordered_bits(in[i]) ^ flip;
+        Var<int> place = 0;
+        for (auto other : range(each)) {
+            const Value<KeyBits<K>> theirs = ordered_bits(in[first + other]) ^ flip;
+            place += cast<int>(select(other < global_id(0), theirs <= own, theirs < own));
+        }
+        out[first + place] = in[i];
+        ((to[first + place] = from[i]), ...);
+    };
+    const KeyBits<K> flip = order == SortOrder::descending ? ~KeyBits<K>{0} : 0;
+    const auto move = [&](int, const auto&... buffers) {
+        run(keys.device(), {"sort_short_rows", nullptr, {}, {.checked = false}},
+            Range{length, static_cast<Index>(keys.size()) / length}, body, length, flip, buffers...);
+    };
+    for_each_pass(1, move, keys, values...);
+}
+
+/// Sorts all the keys, and then stably by the row that each came from.
+template <ScalarElement K, Element... V>
+void sort_rows_together(Index length, SortOrder order, BufferView<K> keys, BufferView<V>... values) {
+    const Device device = keys.device();
+    BufferView<K> all = uninitialised<K>(device, keys.size());
+    BufferView<Index> origins = uninitialised<Index>(device, keys.size());
+    BufferView<std::uint32_t> rows = uninitialised<std::uint32_t>(device, keys.size());
+    all.copy_from(keys);
+    iota(origins);
+    radix_sort(order, sizeof(K), all, origins);
+    assign(cast<std::uint32_t>(origins / length), rows);
+    const auto last_row = keys.size() / static_cast<std::size_t>(length) - 1;
+    radix_sort(SortOrder::ascending,
+               static_cast<int>(divide_up(static_cast<Index>(std::bit_width(last_row)), digit_bits)), rows,
+               origins);
+    gather(keys, origins, keys);
+    (gather(values, origins, values), ...);
+}
+
+/// The ways to sort keys that are in one row of memory.
+struct WholeSort {
+    SortOrder order;
+
+    template <ScalarElement K, Element... V>
+    void operator()(BufferView<K> keys, BufferView<V>... values) const {
+        radix_sort(order, sizeof(K), keys, values...);
+    }
+};
+
+struct RowSort {
+    SortOrder order;
+    Index length;
+
+    template <ScalarElement K, Element... V>
+    void operator()(BufferView<K> keys, BufferView<V>... values) const {
+        const Device device = keys.device();
+        const Index longest_counted = has_gpu_groups(device) ? 64 : 256;
+        if (length < 2 || keys.size() == 0) return;
+        if (length <= longest_counted) return sort_rows_by_counting(length, order, keys, values...);
+        if (static_cast<Index>(keys.size()) == length) return WholeSort{order}(keys, values...);
+        const SweepPolicy policy = sweep_policy<K, V...>(device);
+        if (has_gpu_groups(device) && length <= policy.tile.tile_size())
+            sort_rows_in_groups(policy, length, order, sizeof(K), keys, values...);
+        else
+            sort_rows_together(length, order, keys, values...);
+    }
+};
+
+template <ScalarElement K, int KeyRank, Element V, int ValueRank, std::copy_constructible Sort>
+void sort_pairs(BufferView<K, KeyRank> keys, BufferView<V, ValueRank> values, Sort sort) {
+    as_one_row(keys, Contents::read, [&](BufferView<K> key_row) {
+        as_one_row(values, Contents::read, [&](BufferView<V> value_row) {
+            if constexpr (sizeof(V) <= largest_moved_value) {
+                sort(key_row, value_row);
+            } else {
+                BufferView<Index> origins = uninitialised<Index>(keys.device(), keys.size());
+                iota(origins);
+                sort(key_row, origins);
+                gather(value_row, origins, value_row);
+            }
+        });
+    });
+}
+
+inline void require_pairs(const Region& keys, const Region& values) {
+    require_same_shape("sort", keys, values);
+    if (overlap(keys, values)) throw Error("the keys and the values of a sort overlap");
+}
+
+template <Element T, int Rank>
+BufferView<T, Rank> axis_last(const BufferView<T, Rank>& view, Axis axis) {
+    return BufferView<T, Rank>{with_axis_last(view.lathe_region(), axis.dimension)};
+}
+
+template <Elements Keys, AnyBuffer Places>
+auto copy_of_keys(const Keys& keys, const Places& places) {
+    using K = ResultOf<Keys>;
+    require_shape("argsort", keys, places.lathe_region());
+    BufferView<K, Places::rank> copy{
+        allocate_with(places.lathe_region(), places.device(), ElementTraits<K>::info)};
+    assign(keys, copy);
+    return copy;
+}
+
+template <class A>
+concept SortKeys = WritableBuffer<A> && ScalarElement<ElementOf<A>>;
 
 } // namespace detail
 
 /// Equal keys keep their order. A NaN counts as greater than any number.
-template <WritableBuffer Keys>
-    requires ScalarElement<detail::ElementOf<Keys>>
+template <detail::SortKeys Keys>
 void sort(Keys&& keys, SortOrder order = SortOrder::ascending) {
     using namespace detail;
-    as_one_row(view_of(keys), Contents::read, [&](auto row) { radix_sort(order, row); });
+    as_one_row(view_of(keys), Contents::read, WholeSort{order});
 }
 
 /// Sorts the keys, and moves each value, of any type, with its key.
-template <WritableBuffer Keys, WritableBuffer Values>
-    requires ScalarElement<detail::ElementOf<Keys>>
+template <detail::SortKeys Keys, WritableBuffer Values>
 void sort(Keys&& keys, Values&& values, SortOrder order = SortOrder::ascending) {
-    detail::require_same_shape("sort", keys.lathe_region(), values.lathe_region());
-    if (detail::overlap(keys.lathe_region(), values.lathe_region()))
-        throw Error("the keys and the values of a sort overlap");
     using namespace detail;
-    as_one_row(view_of(keys), Contents::read, [&](auto key_row) {
-        as_one_row(view_of(values), Contents::read,
-                   [&](auto value_row) { radix_sort(order, key_row, value_row); });
-    });
+    require_pairs(keys.lathe_region(), values.lathe_region());
+    sort_pairs(view_of(keys), view_of(values), WholeSort{order});
+}
+
+// The same for each line along an axis. That is a template parameter so that `{}` still means an order.
+
+template <detail::SortKeys Keys, std::same_as<Axis> Along>
+void sort(Keys&& keys, Along axis, SortOrder order = SortOrder::ascending) {
+    using namespace detail;
+    as_one_row(axis_last(view_of(keys), axis), Contents::read,
+               RowSort{order, region::extent(keys.lathe_region(), axis.dimension)});
+}
+
+template <detail::SortKeys Keys, WritableBuffer Values, std::same_as<Axis> Along>
+void sort(Keys&& keys, Values&& values, Along axis, SortOrder order = SortOrder::ascending) {
+    using namespace detail;
+    require_pairs(keys.lathe_region(), values.lathe_region());
+    sort_pairs(axis_last(view_of(keys), axis), axis_last(view_of(values), axis),
+               RowSort{order, region::extent(keys.lathe_region(), axis.dimension)});
+}
+
+/// `places` becomes the indices that would sort the keys: row-major numbers, or indices along the axis. The
+/// keys stay.
+template <Elements Keys, WritableBuffer Places>
+    requires ScalarElement<detail::ResultOf<Keys>> && std::integral<detail::ElementOf<Places>>
+void argsort(const Keys& keys, Places&& places, SortOrder order = SortOrder::ascending) {
+    auto copy = detail::copy_of_keys(keys, places);
+    iota(places);
+    sort(copy, places, order);
+}
+
+template <Elements Keys, WritableBuffer Places, std::same_as<Axis> Along>
+    requires ScalarElement<detail::ResultOf<Keys>> && std::integral<detail::ElementOf<Places>>
+void argsort(const Keys& keys, Places&& places, Along axis, SortOrder order = SortOrder::ascending) {
+    using namespace detail;
+    require_sequence_fits(number_of(ElementOf<Places>{0}), number_of(Index{1}),
+                          region::extent(places.lathe_region(), axis.dimension));
+    auto copy = copy_of_keys(keys, places);
+    assign(cast<ElementOf<Places>>(own_map([](const auto& i) { return i; }, AxisIndex{axis.dimension})),
+           places);
+    sort(copy, places, axis, order);
 }
 
 } // namespace lathe

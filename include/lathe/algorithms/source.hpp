@@ -58,8 +58,12 @@ public:
     /// an element is read before the one of the same indices is written.
     void keep_apart_from(const Region& out, bool in_place_is_safe);
 
+    [[nodiscard]] bool reads(const Region& out) const;
+
     /// For a reduction along an axis, which it may move to where the memory is read best.
     Folding fold_along(int axis);
+    /// The same, with the axis moved to `place`. The others keep their order.
+    Folding fold_along(int axis, int place);
     /// For a reduction of everything, in any order. If the buffers have gaps between long rows, the folding
     /// is of those, and its results must be reduced again.
     Folding fold_all();
@@ -108,6 +112,14 @@ public:
         std::array<Place, N + 1> results{};
         read_results(walk_, std::array{coordinates.emit()...}, results);
         return Bound{results[N]};
+    }
+
+    /// The first two results, from one call of the formula.
+    template <Element Second>
+    std::pair<Var<T>, Var<Second>> pair(const Value<Index>& i) const {
+        std::array<Place, 2> results{};
+        read_results(walk_, std::array{i.emit()}, results);
+        return {Var<T>(Bound{results[0]}), Var<Second>(Bound{results[1]})};
     }
 
 private:

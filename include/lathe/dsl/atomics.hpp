@@ -102,4 +102,12 @@ inline void fence(Scope scope = Scope::device, Order order = Order::seq_cst) {
     detail::trace::fence(order, scope);
 }
 
+/// Between two polls, leaves the memory system to others for about this long. It does nothing on a device
+/// that has no such instruction, and orders nothing.
+template <Operand A>
+    requires std::integral<detail::TypeOf<A>>
+void pause(const A& nanoseconds, detail::Where where = detail::Where::current()) {
+    detail::trace::pause(detail::read_as<std::uint32_t>(nanoseconds, where), where);
+}
+
 } // namespace lathe

@@ -154,23 +154,72 @@ Partials<T> across_subgroup(Value<T> value, Where where) {
     }
 }
 
-template <Op O, Wanted W, ScalarElement T>
-Partials<T> across_group(Value<T> value, Where where) {
-    using M = Monoid<O, T>;
-    const Partials<T> own = across_subgroup<O, W, T>(value, where);
+/// An associative operator, which takes the earlier value first.
+template <class F, class T>
+concept Joins = requires(const F& join, const Var<T>& a, Var<T>& result) { result = join(a, a); };
+
+/// A total that may be of no values at all, so that an operator needs no identity.
+template <Element T>
+struct Total {
+    Var<bool> exists = false;
+    Var<T> value = {};
+
+    [[nodiscard]] Var<T> then(const Var<T>& later, const Joins<T> auto& join) const {
+        Var<T> both = later;
+        if_(exists, [&] { both = join(value, later); });
+        return both;
+    }
+
+    [[nodiscard]] Total then(const Total& later, const Joins<T> auto& join) const {
+        Total both = *this;
+        if_(later.exists, [&] {
+            both.value = then(later.value, join);
+            both.exists = true;
+        });
+        return both;
+    }
+};
+
+template <Element T>
+struct Scanned {
+    Total<T> before; ///< Of those that come before the caller.
+    Var<T> all;
+};
+
+/// Each subgroup gives its total, and they meet in `totals`. It holds one barrier, and `totals` must not be
+/// written again until after another.
+template <Element T>
+Scanned<T> across_subgroups(const Var<T>& own, const Span<T>& totals, const Value<Index>& subgroups,
+                            const Joins<T> auto& join, Where where = Where::current()) {
+    if_(lane_id() == 0, [&] { totals[subgroup_id()] = own; });
+    barrier(where);
+    Scanned<T> result{{subgroup_id() > 0}, totals[0]};
+    for (auto s : range(1, subgroups)) {
+        if_(s == subgroup_id(), [&] { result.before.value = result.all; });
+        result.all = join(result.all, Var<T>(totals[s]));
+    }
+    return result;
+}
+
+/// The same for a group of any size, with memory of its own and both barriers.
+template <Element T>
+Scanned<T> across_subgroups(const Var<T>& own, const Joins<T> auto& join, Where where) {
     const auto items = local_size(0) * local_size(1) * local_size(2);
     // No device has a subgroup narrower than this.
     constexpr int narrowest = 4;
     const SharedArray<T> totals{IndexAt{(items + narrowest - 1) / narrowest, where}};
-    if_(lane_id() == 0, [&] { totals[subgroup_id()] = own.total; });
+    Scanned<T> result =
+        across_subgroups<T>(own, totals, (items + subgroup_size() - 1) / subgroup_size(), join, where);
     barrier(where);
-    Partials<T> result{totals[0], own.before};
-    for (auto s : range(1, (items + subgroup_size() - 1) / subgroup_size())) {
-        result.before = select(s == subgroup_id(), M::combine(result.total, own.before), result.before);
-        result.total = M::combine(result.total, totals[s]);
-    }
-    barrier(where); // In a loop, the next round writes `totals` again.
     return result;
+}
+
+template <Op O, Wanted W, ScalarElement T>
+Partials<T> across_group(Value<T> value, Where where) {
+    const auto join = Monoid<O, T>::combine;
+    const Partials<T> own = across_subgroup<O, W, T>(value, where);
+    const Scanned<T> others = across_subgroups<T>(own.total, join, where);
+    return {others.all, others.before.then(own.before, join)};
 }
 
 /// A sum promotes its operand as `+` does.

@@ -287,6 +287,7 @@ LATHE_API void load_matrices(Place row, bool transposed, std::span<Handle, 4> wo
 LATHE_API void copy_async(Place to, Place from, const TypeInfo& type, Body plainly, Where where);
 LATHE_API void commit_copies(Where where);
 LATHE_API void wait_for_copies(int batches_left, Where where);
+LATHE_API void pause(Handle nanoseconds, Where where);
 
 // Debugging.
 LATHE_API void assertion(Handle condition, std::string_view message, Where where);

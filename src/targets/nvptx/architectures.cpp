@@ -37,7 +37,7 @@ Capabilities PtxLevel::capabilities() const {
     constexpr int ampere = 80;
     Capabilities result{.kind = TargetKind::nvptx,
                         .set = Capabilities::set_of({fp64, fp16, system_scope, subgroups_32, fma_f16,
-                                                     inline_ptx, any_barriers, any_loops}),
+                                                     inline_ptx, any_barriers, any_loops, pause}),
                         .compute_capability = capability,
                         .ptx_version = version};
     if (architecture.ends_with('a') || architecture.ends_with('f')) result.suffix = architecture.back();

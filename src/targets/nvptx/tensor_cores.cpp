@@ -70,6 +70,10 @@ void lower_matrices_and_copies(Entry& entry) {
         b.CreateIntrinsic(Intrinsic::nvvm_cp_async_wait_group, {call.getArgOperand(0)});
         return nullptr;
     });
+    lower_builtin(function, Builtin::pause, [](IRBuilderBase& b, CallInst& call) {
+        b.CreateIntrinsic(Intrinsic::nvvm_nanosleep, {call.getArgOperand(0)});
+        return nullptr;
+    });
 }
 
 } // namespace lathe::detail::nvptx

@@ -2,10 +2,13 @@
 #include "simulators/cuda/machine.hpp"
 
 #include "simulators/cuda/matrix.hpp"
+#include "simulators/settings.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
+#include <random>
 #include <span>
 #include <utility>
 
@@ -87,14 +90,14 @@ public:
         }
     }
 
-    void run() {
-        for (bool moved = true; moved;) {
-            moved = false;
-            for (Thread& thread : threads_) moved |= advance(thread);
-            for (std::size_t first = 0; first < threads_.size(); first += warp_size)
-                moved |= meet(warp_at(first));
-            if (!moved) moved = release_barrier();
-        }
+    /// Runs each thread up to its next meeting with others, or for `time_slice` instructions. False once they
+    /// have all exited.
+    bool step(int time_slice) {
+        bool moved = false;
+        for (Thread& thread : threads_) moved |= advance(thread, time_slice);
+        for (std::size_t first = 0; first < threads_.size(); first += warp_size)
+            moved |= meet(warp_at(first));
+        return moved || release_barrier();
     }
 
 private:
@@ -102,8 +105,7 @@ private:
         return std::span(threads_).subspan(first, std::min(warp_size, threads_.size() - first));
     }
 
-    bool advance(Thread& thread) {
-        constexpr int time_slice = 100'000;
+    bool advance(Thread& thread, int time_slice) {
         int done = 0;
         for (; done < time_slice && !thread.frames.empty() && !thread.waits_at; ++done) {
             const Instruction& in = *thread.frames.back().next++;
@@ -116,13 +118,19 @@ private:
         return done > 0;
     }
 
+    std::byte* in_global_memory(Word address, Word bytes) {
+        memory_.bytes_moved += bytes;
+        return memory_.at(address, bytes);
+    }
+
     std::byte* locate(Thread& thread, const Instruction& in, const Operand& operand, Word bytes) {
         Word address = thread.read(operand);
         if (in.has(shared)) address = static_cast<std::uint32_t>(address);
         address += window_of(in);
         if (address % bytes != 0) throw Fault("a misaligned address");
         const Word offset = address % Memory::shared_window;
-        if (in.has(global) || address - offset > Memory::local_window) return memory_.at(address, bytes);
+        if (in.has(global) || address - offset > Memory::local_window)
+            return in_global_memory(address, bytes);
         if (address - offset == Memory::local_window) return within(thread.stack, offset, bytes);
         if (address - offset != Memory::shared_window) throw Fault("a null address");
         return offset < dynamic_shared_start ? within(static_shared_, offset, bytes)
@@ -212,7 +220,7 @@ private:
             std::byte* to =
                 locate(thread, {.modifiers = Word{1} << static_cast<int>(shared)}, in.operands[0], bytes);
             std::fill_n(to, bytes, poison);
-            batches.back().emplace_back([=, this] { std::memcpy(to, memory_.at(from, bytes), bytes); });
+            batches.back().emplace_back([=, this] { std::memcpy(to, in_global_memory(from, bytes), bytes); });
         }
     }
 
@@ -351,12 +359,37 @@ private:
     std::vector<Thread> threads_;
 };
 
+/// All blocks are resident, and take turns at random. The turns' lengths vary so widely that one block often
+/// goes from start to end while another stands still.
+void run_interleaved(std::vector<std::unique_ptr<Block>> blocks, unsigned seed) {
+    constexpr int short_slice = 50;
+    std::mt19937 random(seed);
+    while (!blocks.empty()) {
+        const auto chosen = blocks.begin() + static_cast<std::ptrdiff_t>(random() % blocks.size());
+        bool goes_on = true;
+        for (int steps = 1 << random() % 9; steps > 0 && goes_on; --steps)
+            goes_on = (*chosen)->step(short_slice);
+        if (!goes_on) blocks.erase(chosen);
+    }
+}
+
 } // namespace
 
 void run(const Launch& launch, Memory& memory) {
+    constexpr int long_slice = 100'000;
+    const int seed = setting("LATHE_SIM_INTERLEAVE", 0);
+    memory.bytes_moved = 0;
+    std::vector<std::unique_ptr<Block>> waiting;
     for (unsigned z = 0; z < launch.grid[2]; ++z)
         for (unsigned y = 0; y < launch.grid[1]; ++y)
-            for (unsigned x = 0; x < launch.grid[0]; ++x) Block(launch, memory, {x, y, z}).run();
+            for (unsigned x = 0; x < launch.grid[0]; ++x) {
+                auto block = std::make_unique<Block>(launch, memory, std::array{x, y, z});
+                if (seed != 0) waiting.push_back(std::move(block));
+                while (block && block->step(long_slice)) continue;
+            }
+    run_interleaved(std::move(waiting), static_cast<unsigned>(seed));
+    if (const char* earlier = std::getenv("LATHE_SIM_BYTES"))
+        setenv("LATHE_SIM_BYTES", std::to_string(std::stoull(earlier) + memory.bytes_moved).c_str(), 1);
 }
 
 } // namespace lathe::simulator

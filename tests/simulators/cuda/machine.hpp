@@ -15,8 +15,9 @@ struct Launch {
     std::vector<std::byte> parameters;
 };
 
-/// Blocks run in turn, and each thread runs far ahead of the next, so a missing barrier shows. Throws a
-/// `Fault`.
+/// Blocks run in turn, and each thread runs far ahead of the next, so a missing barrier shows. With a
+/// seed in LATHE_SIM_INTERLEAVE, blocks overtake each other instead. While LATHE_SIM_BYTES is set, it adds to
+/// that the bytes of global memory that threads read and write. Throws a `Fault`.
 void run(const Launch& launch, Memory& memory);
 
 } // namespace lathe::simulator

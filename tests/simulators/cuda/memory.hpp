@@ -63,6 +63,7 @@ public:
 
     /// The start and the end of each piece of the host's memory that kernels can reach.
     std::map<std::uint64_t, std::uint64_t> mapped;
+    std::uint64_t bytes_moved = 0; ///< By the latest launch.
 
 private:
     std::vector<std::vector<std::byte>> windows_{1};

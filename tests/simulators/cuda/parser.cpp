@@ -41,6 +41,7 @@ const std::map<std::string_view, Action> actions{{"mov", Action::move},
                                                  {"redux", Action::reduce_warp},
                                                  {"fence", Action::fence},
                                                  {"membar", Action::fence},
+                                                 {"nanosleep", Action::fence},
                                                  {"mma", Action::multiply_matrices},
                                                  {"ldmatrix", Action::load_matrices},
                                                  {"cp", Action::copy_async}};
