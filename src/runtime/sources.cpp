@@ -138,6 +138,11 @@ bool Source::reads(const Region& out) const {
     });
 }
 
+bool Source::is_one_row() const {
+    return std::ranges::all_of(
+        leaves_, [](const Leaf& leaf) { return leaf.kind != elements || detail::is_one_row(leaf.region); });
+}
+
 Folding Source::fold_along(int axis) {
     region::extent(shape_, axis);
     int last = shape_.rank - 1;

@@ -22,7 +22,8 @@ struct Lines {
 } // namespace
 
 TEST_CASE("scans along an axis agree with loops, in place") {
-    for (const Lines lines : {Lines{5, 7, 3}, {3, 301, 1}, {2, 40, 3}, {1, 20, 600}, {2, 0, 3}, {0, 50, 1}}) {
+    for (const Lines lines :
+         {Lines{5, 7, 3}, {17, 301, 1}, {1, 40, 1}, {2, 40, 3}, {1, 20, 600}, {2, 0, 3}, {0, 50, 1}}) {
         CAPTURE(lines.outer, lines.length, lines.inner);
         const std::vector<Affine> maps = random_maps(lines.size());
         const Affine first{3, 5};
@@ -49,7 +50,7 @@ TEST_CASE("scans along an axis agree with loops, in place") {
 }
 
 TEST_CASE("argsort along an axis is stable, for short, middling and long lines") {
-    for (const Lines lines : {Lines{4, 9, 3}, {3, 300, 1}, {2, 8200, 1}, {2, 1, 2}, {2, 0, 2}}) {
+    for (const Lines lines : {Lines{4, 9, 3}, {3, 300, 1}, {2, 8200, 1}, {1, 260, 2}, {2, 1, 2}, {2, 0, 2}}) {
         CAPTURE(lines.outer, lines.length, lines.inner);
         const std::vector<std::int8_t> keys = random<std::int8_t>(lines.size(), -20, 20);
         std::vector<Index> expected(keys.size());
@@ -122,7 +123,7 @@ TEST_CASE("reduce_segments sums empty, short and very long segments") {
     constexpr int n = 9000;
     const std::vector<int> values = random<int>(n, -50, 50);
     const Buffer v{device(), values};
-    std::vector<int> many = random<int>(900, 0, 2000);
+    std::vector<int> many = random<int>(2500, 0, 2000);
     many.push_back(n);
     std::ranges::sort(many);
     for (const std::vector<int>& offsets : {std::vector{3, 3, 2048, 4096, 4097, 8999}, many, {0, n}, {5}}) {

@@ -24,7 +24,14 @@ template <bool Inclusive, Elements E, Element T, int Rank, ScanOperator Combine>
 void scan_into(const E& in, BufferView<T, Rank> out, Start<T> start, const Combine& combine) {
     using Total = TotalOf<T, Combine>;
     require_room<T, ResultOf<E>>();
-    const Source source = source_of_scan<Total>(in, out.lathe_region());
+    Source source = source_of_scan<Total>(in, out.lathe_region());
+    // An expression's kernel goes through gaps and transposes many times faster than a scan's can.
+    if (!source.is_one_row()) {
+        const BufferView<Total, Rank> dense{
+            allocate_with(out.lathe_region(), out.device(), ElementTraits<Total>::info)};
+        assign("a scan", std::move(source), std::array{leaf_of_elements(dense)});
+        source = Source{leaf_of_elements(dense)};
+    }
     const Combiner<Total> combiner{"a scan", combine};
     as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
         scan<EmitTotals<StoreTotals<Inclusive>>, Total>(
@@ -58,6 +65,22 @@ void scan_each_line(const Source& source, Folding shape, const T& start, const C
                 body, out, shape.length, start);
 }
 
+/// A group goes along each row.
+template <bool Inclusive, Element T, Element Out>
+void scan_each_row(const TilePolicy& policy, const Source& source, Folding shape, const T& start,
+                   const Combiner<T>& combine, BufferView<Out> out) {
+    const auto body = [&](Reader<T> read, Span<Out> results, Var<Index>& length, Var<T>& first) {
+        const auto join = in_order(combine);
+        const auto process = [&](const GroupTile& tile, const auto& prefix_of) {
+            EmitTotals<StoreTotals<Inclusive>>{}(tile, read, join, prefix_of, results);
+        };
+        go_through_segment<T>(policy, group_id() * length, (group_id() + 1) * length, {!Inclusive, first},
+                              join, process);
+    };
+    run_over<T>({source}, recipe_for("scan_rows", policy, combine), Grid{shape.outer, policy.group_size()},
+                body, out, shape.length, start);
+}
+
 /// Each line is a run. An exclusive scan's `first` joins its totals here.
 template <bool Inclusive>
 struct StoreRuns {
@@ -74,16 +97,18 @@ struct StoreRuns {
     }
 };
 
-/// Whether a work-item for each line of the axis keeps the device busy, with neighbouring lines side by side
-/// or short.
-inline bool has_many_lines(const Region& shape, int axis) {
-    const Device device = region::device(shape);
-    const Index length = region::extent(shape, axis);
-    Index inner = 1;
-    for (int later = axis + 1; later < shape.rank; ++later) inner *= region::extent(shape, later);
+/// Whether a work-item for each line keeps the device busy, with neighbouring lines side by side or short.
+inline bool suits_lines(const Device& device, Folding shape) {
     const Index busy = Index{device.info().is_gpu ? 128 : 16} * device.info().units;
     constexpr Index short_line = 16;
-    return length <= short_line || (inner >= short_line && shape.size() / length >= busy);
+    return shape.length <= short_line || (shape.inner >= short_line && shape.outer * shape.inner >= busy);
+}
+
+/// Whether a group for each row does. A row must fill a good part of a GPU's tile, and no more than that.
+inline bool suits_rows(const Device& device, const TilePolicy& policy, Folding shape) {
+    if (shape.inner > 1) return false;
+    if (policy.subgroups == 1) return shape.outer >= device.info().units;
+    return shape.length <= policy.tile_size() && shape.length * 8 >= policy.tile_size();
 }
 
 template <bool Inclusive, Elements E, Element T, int Rank, ScanOperator Combine>
@@ -92,13 +117,19 @@ void scan_along(const E& in, BufferView<T, Rank> out, Axis axis, const T& first,
     require_room<T, ResultOf<E>>();
     const Region& region = out.lathe_region();
     const Total start = converted<Total>(first);
+    Source lines = source_of_scan<Total>(in, region);
+    const Folding shape = lines.fold_along(axis.dimension, axis.dimension);
+    if (out.size() == 0) return;
+    const TilePolicy policy = scan_policy(out.device(), sizeof(Total)).fitted_to(shape.length);
+    const bool by_lines = suits_lines(out.device(), shape);
     // A total that must stay in 16 bits would stop growing along a line.
-    if (has_many_lines(region, axis.dimension) && !SixteenBitFloats<Total>) {
-        Source source = source_of_scan<Total>(in, region);
-        const Folding shape = source.fold_along(axis.dimension, axis.dimension);
+    if (!SixteenBitFloats<Total> && (by_lines || suits_rows(out.device(), policy, shape))) {
+        const Combiner<Total> combiner{"a scan", combine};
         return as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
-            if (row.size() > 0)
-                scan_each_line<Inclusive, Total>(source, shape, start, {"a scan", combine}, row);
+            if (by_lines)
+                scan_each_line<Inclusive>(lines, shape, start, combiner, row);
+            else
+                scan_each_row<Inclusive>(policy, lines, shape, start, combiner, row);
         });
     }
     const auto marked = lathe::map(

@@ -119,9 +119,10 @@ Index segment_length(const Device& device, const TilePolicy& policy, Index count
            policy.tile_size();
 }
 
-/// Calls `process(tile, prefix_of)` for each tile of the group's segment, and gives their total.
+/// Calls `process(tile, prefix_of)` for each tile from `begin` to `end`, and gives their total. A group of
+/// several subgroups has one tile.
 template <Element T>
-Var<T> go_through_segment(const TilePolicy& policy, const Value<Index>& count, const Value<Index>& length,
+Var<T> go_through_segment(const TilePolicy& policy, const Value<Index>& begin, const Value<Index>& end,
                           const Total<T>& start, const Joins<T> auto& join, const auto& process) {
     Total<T> tiles;
     const auto prefix_of = [&](const Var<T>& total) {
@@ -131,13 +132,22 @@ Var<T> go_through_segment(const TilePolicy& policy, const Value<Index>& count, c
         if (policy.subgroups > 1) barrier();
         return before;
     };
-    const Value<Index> first = group_id() * length;
     if (policy.subgroups > 1)
-        process(GroupTile{policy, group_id() * policy.tile_size(), count}, prefix_of);
+        process(GroupTile{policy, begin, end}, prefix_of);
     else
-        for (auto at : range(first, min(first + length, count), policy.tile_size()))
-            process(GroupTile{policy, at, count}, prefix_of);
+        for (auto first : range(begin, end, policy.tile_size()))
+            process(GroupTile{policy, first, end}, prefix_of);
     return tiles.value;
+}
+
+/// The same for the group's own segment. Its start is a multiple of a constant, so that loads can be wide.
+template <Element T>
+Var<T> go_through_own_segment(const TilePolicy& policy, const Value<Index>& count, const Value<Index>& length,
+                              const Total<T>& start, const Joins<T> auto& join, const auto& process) {
+    if (policy.subgroups > 1)
+        return go_through_segment<T>(policy, group_id() * policy.tile_size(), count, start, join, process);
+    return go_through_segment<T>(policy, group_id() * length, min((group_id() + 1) * length, count), start,
+                                 join, process);
 }
 
 /// The total of each whole segment that `totals` has room for.
@@ -149,8 +159,8 @@ void total_segments(const TilePolicy& policy, const Source& source, Index length
     if (combine.is_addition()) return fold(totals, source, {segments, length, 1}, {}, combine);
     const auto body = [&](Reader<T> read, Span<T> results, Var<Index>& count, Var<Index>& each) {
         const auto join = in_order(combine);
-        const Var<T> total = go_through_segment<T>(policy, count, each, {}, join,
-                                                   [&](const GroupTile& tile, const auto& prefix_of) {
+        const Var<T> total = go_through_own_segment<T>(policy, count, each, {}, join,
+                                                       [&](const GroupTile& tile, const auto& prefix_of) {
             prefix_of(TileScan<T, decltype(join)>{policy, tile.load(read), join}.total());
         });
         if_(local_id() == 0, [&] { results[group_id()] = total; });
@@ -180,8 +190,8 @@ void scan_in_two_passes(const char* name, const TilePolicy& policy, const Source
         const auto join = in_order(combine);
         Total<T> before{has_first, first};
         if_(group_id() > 0, [&] { before = {true, earlier[group_id() - 1]}; });
-        go_through_segment<T>(policy, count, each, before, join,
-                              [&](const GroupTile& tile, const auto& prefix_of) {
+        go_through_own_segment<T>(policy, count, each, before, join,
+                                  [&](const GroupTile& tile, const auto& prefix_of) {
             Process{}(tile, read, join, prefix_of, results...);
         });
     };

@@ -24,8 +24,10 @@ struct Summers {
         return Grid{divide_up(sums * lanes, size), size};
     }
 
-    [[nodiscard]] Value<Index> number() const { return global_id() / lanes; }
-    [[nodiscard]] Value<Index> lane() const { return global_id() % lanes; }
+    [[nodiscard]] Value<Index> number() const {
+        return lanes == 1 ? global_id() : group_id() * (local_size() / lanes) + subgroup_id();
+    }
+    [[nodiscard]] Value<Index> lane() const { return lanes == 1 ? Value<Index>{0} : lane_id(); }
 
     /// This lane's share of the terms from `begin` to `end`.
     template <Element T>
@@ -67,7 +69,8 @@ void sum_segments(const Source& source, BufferView<const Offset> offsets, Buffer
         run_over<T>({source}, {"sum_blocks"}, of_blocks.grid(device, static_cast<Index>(blocks.size())),
                     sum_blocks, offsets, blocks);
 
-    constexpr Index long_segment = 16;
+    // On the CPU a lane for each segment means gathers.
+    const Index long_segment = is_cpu(device) ? 4 : 16;
     const Summers of_segments{source.size() >= long_segment * segments ? widest : 1};
     const auto sum_each = [&](Reader<T> read, Span<const Offset> bounds, Span<const T> whole, Span<Out> sums,
                               Var<Index>& count) {

@@ -14,7 +14,7 @@ template <ScalarElement K, Element... V>
 void radix_sort(SortOrder order, int passes, BufferView<K> keys, BufferView<V>... values) {
     const auto count = static_cast<Index>(keys.size());
     if (count < 2) return;
-    if (!has_gpu_groups(keys.device())) return sort_in_blocks(order, passes, keys, values...);
+    if (!has_gpu_groups(keys.device())) return sort_in_blocks(count, order, passes, keys, values...);
     const SweepPolicy policy = sweep_policy<K, V...>(keys.device());
     if (count <= policy.tile.tile_size())
         sort_rows_in_groups(policy, count, order, passes, keys, values...);
@@ -91,6 +91,9 @@ struct RowSort {
         const SweepPolicy policy = sweep_policy<K, V...>(device);
         if (has_gpu_groups(device) && length <= policy.tile.tile_size())
             sort_rows_in_groups(policy, length, order, sizeof(K), keys, values...);
+        else if (!device.info().is_gpu && length <= longest_block &&
+                 static_cast<Index>(keys.size()) / length >= device.info().units)
+            sort_in_blocks(length, order, sizeof(K), keys, values...);
         else
             sort_rows_together(length, order, keys, values...);
     }

@@ -59,6 +59,8 @@ public:
     void keep_apart_from(const Region& out, bool in_place_is_safe);
 
     [[nodiscard]] bool reads(const Region& out) const;
+    /// Whether each buffer has one stride from element to element, in row-major order.
+    [[nodiscard]] bool is_one_row() const;
 
     /// For a reduction along an axis, which it may move to where the memory is read best.
     Folding fold_along(int axis);
