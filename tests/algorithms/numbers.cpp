@@ -88,6 +88,20 @@ TEST_CASE("totals of 16-bit floats do not stall", "[numbers]") {
     CHECK(totals.to_vector().back() == n);
 }
 
+TEST_CASE("totals along a long line keep growing", "[numbers]") {
+    constexpr int n = 16'000;
+    Buffer ones{device(), std::vector(n, BFloat16{1})};
+    inclusive_scan(ones, ones, Axis{0}, [](Var<BFloat16> a, Var<BFloat16> b) { return a + b; });
+    CHECK(ones.to_vector().back() == n);
+
+    // Added one by one, these would leave the first row as it is.
+    Buffer<float, 2> columns{device(), {1024, 64}};
+    fill(columns, 1);
+    fill(columns.row(0), 0x1p24f);
+    inclusive_scan(columns, columns, Axis{0});
+    CHECK(columns.to_vector().back() >= 0x1p24f + 768);
+}
+
 TEST_CASE("a host number that does not fit is refused", "[numbers]") {
     Buffer<std::uint8_t> bytes{device(), 200};
     const auto refusal = [](auto algorithm) { return message_of<Error>(algorithm); };

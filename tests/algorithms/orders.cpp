@@ -22,6 +22,27 @@ TEST_CASE("scans agree with the standard library, in order") {
     }
 }
 
+namespace composition {
+
+struct Map {
+    Affine affine;
+};
+LATHE_STRUCT(Map, affine);
+
+Var<Map> operator+(const Var<Map>& first, const Var<Map>& second) {
+    return Var<Map>{then(first.affine, second.affine)};
+}
+
+} // namespace composition
+
+TEST_CASE("a struct's own + need not be commutative") {
+    std::vector<Affine> maps = random_maps(17'000);
+    Buffer m{device(), maps};
+    inclusive_scan(m.as<composition::Map>(), m.as<composition::Map>());
+    std::inclusive_scan(maps.begin(), maps.end(), maps.begin(), then);
+    CHECK(m.to_vector() == maps);
+}
+
 TEST_CASE("copy_if keeps the order, also in place") {
     for (const int n : sizes) {
         std::vector<int> values = random<int>(n, 0, 9);

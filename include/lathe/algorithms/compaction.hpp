@@ -16,7 +16,8 @@ namespace detail {
 struct StoreKept {
     template <Element T>
     void operator()(const GroupTile& tile, const Reader<Index>& read, const Joins<Index> auto&,
-                    const auto& prefix_of, const Span<T>& out, const Span<Index>& found) const {
+                    const auto& prefix_of, const Span<T>& out, const Span<Index>& found,
+                    const Var<Index>& size) const {
         using Count = std::uint32_t;
         const TilePolicy& policy = tile.policy();
         std::vector<Var<T>> elements(static_cast<std::size_t>(policy.items()));
@@ -51,7 +52,8 @@ struct StoreKept {
             for_each_kept([&](const Var<Count>& place, const Var<T>& element) {
                 if_(place < stored, [&] { out.unchecked()[first + place] = element; });
             });
-        if_(tile.is_last() && local_id() == 0, [&] { found[0] = first + scan.total(); });
+        if_(tile.first() + tile.present() == size && local_id() == 0,
+            [&] { found[0] = first + scan.total(); });
     }
 };
 
@@ -79,7 +81,7 @@ std::size_t copy_where(const char* algorithm, const E& in, const Keep& keep, Buf
     return count_of_results(algorithm, source, out.size(), [&](BufferView<Index> found) {
         source.keep_apart_from(out.lathe_region(), false);
         scan<StoreKept, Index>({algorithm, std::max(sizeof(T), sizeof(std::uint32_t))}, source, {true, 0},
-                               {algorithm, Add{}}, out, found);
+                               {algorithm, Add{}}, out, found, source.size());
     });
 }
 

@@ -54,7 +54,6 @@ public:
     /// The number of its elements that are before the end.
     [[nodiscard]] const Value<int>& present() const { return present_; }
     [[nodiscard]] Value<bool> is_whole() const { return present_ == policy_.tile_size(); }
-    [[nodiscard]] Value<bool> is_last() const { return first_ + policy_.tile_size() >= end_; }
 
     [[nodiscard]] Value<Index> index(int item) const { return first_ + own_ + offset_of(item); }
     [[nodiscard]] Value<bool> has(int item) const { return offset_of(item) < present_ - cast<int>(own_); }

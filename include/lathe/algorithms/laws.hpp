@@ -20,6 +20,10 @@ LATHE_API void require_alike(std::array<Place, 4> variables, std::span<const Fie
 /// A scan keeps its elements' order, and a reduction does not.
 enum class Laws : std::uint8_t { associative, commutative_too };
 
+/// Whether a total would stop growing if many terms were added to it one by one.
+template <Element T>
+inline constexpr bool stalls = SixteenBitFloats<T>;
+
 struct Add : LibraryFunction {
     auto operator()(const auto& a, const auto& b) const { return a + b; }
 };
@@ -41,7 +45,8 @@ template <Element T>
 class Combiner {
 public:
     template <std::copy_constructible Combine>
-    Combiner(const char* algorithm, Combine combine) : is_addition_{std::same_as<Combine, Add>} {
+    Combiner(const char* algorithm, Combine combine)
+        : is_addition_{std::same_as<Combine, Add> && !has_users_operators<T>} {
         const auto apply = [&](Var<T>& total, Var<T>& a, Var<T>& b) { total = combined(combine, a, b); };
         formula_ = Formula::of<Var<T>, Var<T>, Var<T>>(
             algorithm, !is_librarys<Combine> || has_users_operators<T>, apply);
@@ -61,6 +66,7 @@ public:
     }
 
     [[nodiscard]] const Formula& formula() const { return formula_; }
+    /// Of numbers, so that it is commutative.
     [[nodiscard]] bool is_addition() const { return is_addition_; }
 
 private:

@@ -15,6 +15,8 @@ LATHE_TEMPLATE_STRUCT(Runs, starts, total);
 
 template <Element T>
 inline constexpr bool has_users_operators<Runs<T>> = has_users_operators<T>;
+template <Element T>
+inline constexpr bool stalls<Runs<T>> = stalls<T>;
 
 struct UsersFunction {};
 

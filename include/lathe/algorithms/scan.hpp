@@ -53,12 +53,17 @@ void scan_each_line(const Source& source, Folding shape, const T& start, const C
         const auto element = [&](const Value<Index>& i) {
             return read(global_id(1), i, global_id(0), length, global_size(0));
         };
-        Var<T> total = element(0);
-        store(0, Inclusive ? total : first);
-        for (auto i : range(1, length)) {
-            const Var<T> through = join(total, element(i));
-            store(i, Inclusive ? through : join(first, total));
-            total = through;
+        // Terms meet each other in stretches before they meet a large total, which would round them away.
+        constexpr Index stretch = 256;
+        Total<T> earlier{!Inclusive, first};
+        for (auto begin : range(0, length, stretch)) {
+            Total<T> own;
+            for (auto i : range(begin, min(begin + stretch, length))) {
+                const Total<T> through{true, own.then(element(i), join)};
+                store(i, earlier.then(Inclusive ? through : own, join).value);
+                own = through;
+            }
+            earlier = earlier.then(own, join);
         }
     };
     run_over<T>({source, shape.axis}, {"scan_lines", &combine.formula()}, Range{shape.inner, shape.outer},
@@ -122,8 +127,7 @@ void scan_along(const E& in, BufferView<T, Rank> out, Axis axis, const T& first,
     if (out.size() == 0) return;
     const TilePolicy policy = scan_policy(out.device(), sizeof(Total)).fitted_to(shape.length);
     const bool by_lines = suits_lines(out.device(), shape);
-    // A total that must stay in 16 bits would stop growing along a line.
-    if (!SixteenBitFloats<Total> && (by_lines || suits_rows(out.device(), policy, shape))) {
+    if (!stalls<Total> && (by_lines || suits_rows(out.device(), policy, shape))) {
         const Combiner<Total> combiner{"a scan", combine};
         return as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
             if (by_lines)

@@ -108,11 +108,11 @@ void scan_in_one_pass(const char* name, const TilePolicy& policy, Polling pollin
                 start.used, start.value, outputs...);
 }
 
-/// The elements that one group takes. A group of one subgroup takes many tiles, but for 16-bit totals, which
-/// would stop growing.
+/// The elements that one group takes. A group of one subgroup takes many tiles, unless its total
+/// would stall.
 template <Element T>
 Index segment_length(const Device& device, const TilePolicy& policy, Index count) {
-    if (policy.subgroups > 1 || SixteenBitFloats<T>) return std::max(policy.tile_size(), 2);
+    if (policy.subgroups > 1 || stalls<T>) return std::max(policy.tile_size(), 2);
     constexpr Index most_segments = 1024;
     const Index shortest = device.info().is_gpu ? 256 : 16384;
     return divide_up(std::max(divide_up(count, most_segments), shortest), policy.tile_size()) *
