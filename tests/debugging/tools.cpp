@@ -73,7 +73,8 @@ TEST_CASE("the profile is JSON, with each compile, copy and launch", "[any]") {
         ++counts[event.getString("cat").value_or("track").str()];
         CHECK(event.getNumber("dur").value_or(0) >= 0);
     }
-    CHECK(counts == std::map<std::string, int>{{"compile", 2}, {"copy", 2}, {"launch", 2}, {"trace", 2}, {"track", 3}});
+    CHECK(counts ==
+          std::map<std::string, int>{{"compile", 2}, {"copy", 2}, {"launch", 2}, {"trace", 2}, {"track", 3}});
 
     const Setting nowhere("LATHE_PROFILE", file.path() + "/below");
     CHECK_THAT(run_program({self(), "a program to watch"}).output, contains("LATHE_PROFILE: cannot write"));
