@@ -60,9 +60,11 @@ Memory Memory::dense(Value* pointer, const Layout<KernelInteger>& shape, const T
 
 namespace {
 
-const auto slots_by_rank = []() noexcept {
-    std::array<std::vector<Slot>, max_rank + 1> all;
-    for (int rank = 0; rank <= max_rank; ++rank) all[rank] = parameter_slots(ParameterKind::span, rank, 0);
+/// Never destroyed, since a thread may trace while another exits.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it takes a few hundred bytes, as the library loads
+const auto& slots_by_rank = *[] {
+    auto* all = new std::array<std::vector<Slot>, max_rank + 1>;
+    for (int rank = 0; rank <= max_rank; ++rank) (*all)[rank] = parameter_slots(ParameterKind::span, rank, 0);
     return all;
 }();
 

@@ -204,15 +204,11 @@ TEST_CASE("run on the default stream stays inside a recording") {
 }
 
 TEST_CASE("a buffer that is made while recording has its elements, even if the recording fails") {
-    std::optional<Buffer<float>> weights;
+    std::vector<Buffer<float>> made;
     Graph graph{device()};
-    const auto body = [&] {
-        weights.emplace(device(), std::vector{1.f, 2.f, 3.f});
-        sum(*weights);
-    };
+    const auto body = [&] { sum(made.emplace_back(device(), std::vector{1.f, 2.f, 3.f})); };
     CHECK_THROWS_AS(graph.record(body), Error);
-    CHECK(weights.value().to_vector() ==
-          std::vector{1.f, 2.f, 3.f}); // NOLINT(bugprone-unchecked-optional-access)
+    CHECK(made.at(0).to_vector() == std::vector{1.f, 2.f, 3.f});
 }
 
 TEST_CASE("a result is copied into a buffer of its extents, and replaces any other") {

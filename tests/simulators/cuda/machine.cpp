@@ -384,8 +384,10 @@ void run(const Launch& launch, Memory& memory) {
         for (unsigned y = 0; y < launch.grid[1]; ++y)
             for (unsigned x = 0; x < launch.grid[0]; ++x) {
                 auto block = std::make_unique<Block>(launch, memory, std::array{x, y, z});
-                if (seed != 0) waiting.push_back(std::move(block));
-                while (block && block->step(long_slice)) continue;
+                if (seed != 0)
+                    waiting.push_back(std::move(block));
+                else
+                    while (block->step(long_slice)) continue;
             }
     run_interleaved(std::move(waiting), static_cast<unsigned>(seed));
     if (const char* earlier = std::getenv("LATHE_SIM_BYTES"))
