@@ -15,6 +15,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Support/xxhash.h>
 
+#include <bit>
+
 namespace lathe::detail {
 namespace {
 
@@ -69,9 +71,9 @@ public:
 private:
     template <class... T>
     void add_words(T... values) {
-        const std::uint64_t words[] = {static_cast<std::uint64_t>(values)...};
-        const auto* first = reinterpret_cast<const std::uint8_t*>(words);
-        bytes_.append(first, first + sizeof words);
+        const std::array<std::uint64_t, sizeof...(T)> words{static_cast<std::uint64_t>(values)...};
+        const auto bytes = std::bit_cast<std::array<std::uint8_t, sizeof words>>(words);
+        bytes_.append(bytes.begin(), bytes.end());
     }
 
     bool add(const llvm::Type* type) {
