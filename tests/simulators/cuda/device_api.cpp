@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <utility>
 
 using namespace lathe::simulator;
@@ -55,6 +56,12 @@ const char* name_of(CUresult error) {
     }
 }
 
+/// They go with the context, as they must after a fault, when no call can free them.
+std::set<void*>& host_allocations() {
+    static auto* const all = new std::set<void*>;
+    return *all;
+}
+
 void release_primary() {
     CUctx_st& context = primary();
     require(context.references > 0, CUDA_ERROR_INVALID_CONTEXT);
@@ -65,6 +72,7 @@ void release_primary() {
     // Work that was queued behind a fault never runs.
     for (CUstream_st& stream : context.streams) stream.drop_work();
     context.legacy_stream.drop_work();
+    for (void* pointer : std::exchange(host_allocations(), {})) std::free(pointer);
     context.memory = {};
     context.objects = 0;
     context.modules.clear();
@@ -97,7 +105,13 @@ void* allocate_on_host(std::size_t bytes) {
     require(bytes <= memory_bytes, CUDA_ERROR_OUT_OF_MEMORY);
     void* pointer = std::memset(std::aligned_alloc(256, (bytes + 255) / 256 * 256), 0xCD, bytes);
     map(pointer, bytes);
+    host_allocations().insert(pointer);
     return pointer;
+}
+
+void free_on_host(void* pointer) {
+    host_allocations().erase(pointer);
+    std::free(pointer);
 }
 
 void unmap(void* pointer) {
@@ -166,7 +180,7 @@ CUresult cuMemFree(CUdeviceptr address) {
         finish_all_work();
         if (!primary().managed.erase(address)) return primary().memory.free(address);
         unmap(reinterpret_cast<void*>(address));
-        std::free(reinterpret_cast<void*>(address));
+        free_on_host(reinterpret_cast<void*>(address));
     });
 }
 
@@ -180,7 +194,7 @@ CUresult cuMemGetInfo(std::size_t* left, std::size_t* total) {
 CUresult cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned) {
     LATHE_SIM_CALL(no_capture, *pointer = allocate_on_host(bytes));
 }
-CUresult cuMemFreeHost(void* pointer) { LATHE_SIM_CALL(no_capture, unmap(pointer), std::free(pointer)); }
+CUresult cuMemFreeHost(void* pointer) { LATHE_SIM_CALL(no_capture, unmap(pointer), free_on_host(pointer)); }
 CUresult cuMemHostRegister(void* pointer, std::size_t bytes, unsigned flags) {
     LATHE_SIM_CALL(no_capture, {
         require((flags & CU_MEMHOSTREGISTER_READ_ONLY) ? setting("LATHE_SIM_READ_ONLY", 1) != 0
