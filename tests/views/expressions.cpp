@@ -35,7 +35,8 @@ TEST_CASE("operands of any rank and layout broadcast by NumPy's rule") {
             return from.whole.after(chains[rank]).broadcast(extents).read(from.expected);
         });
         to.whole.after(written).write(to.expected, tabulate(std::ssize(v[0]), [&](int i) {
-            return v[3][i] * v[1][i] - v[2][i] * v[0][i];
+            // It wraps, as in a kernel.
+            return static_cast<int>(Index{v[3][i]} * v[1][i] - Index{v[2][i]} * v[0][i]);
         }));
         REQUIRE(to.buffer.to_vector() == to.expected);
     }
