@@ -28,8 +28,9 @@ void simplify(Entry& entry, llvm::TargetMachine* machine, Unrolling unrolling) {
         run("correlated-propagation,simplifycfg");
         remove_redundant_checks(entry);
         if (unrolling == Unrolling::small) {
-            run("loop-mssa(loop-rotate,licm),loop(loop-unroll-full)," + std::string(unroll_by_hints) +
-                ",sroa<modify-cfg>," + tidy);
+            run("loop-mssa(loop-rotate,licm),loop-simplify");
+            mark_constant_loops(function);
+            run("loop(loop-unroll-full)," + std::string(unroll_by_hints) + ",sroa<modify-cfg>," + tidy);
         } else {
             run("loop-mssa(loop-rotate,licm),simplifycfg,loop-simplify");
             // A triangular loop gets a constant length only when the one around it has gone.

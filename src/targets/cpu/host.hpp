@@ -25,6 +25,7 @@ struct Host {
 
     /// Whether masked accesses, gathers and scatters are single instructions.
     [[nodiscard]] bool has_masks() const { return vector_bits == 512; }
+    [[nodiscard]] bool has_fma() const { return vector_bits > 128; }
 };
 
 /// A function of the C library, its vector math or the compiler's runtime; null if there is none.

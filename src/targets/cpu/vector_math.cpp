@@ -1,6 +1,7 @@
-// Chooses the library's function for each of <cmath>'s, or a faster or closer one and a few more operations.
+// Chooses how each of <cmath>'s functions is computed: in line if it is common, and otherwise by the library.
 #include "targets/cpu/vector_math.hpp"
 
+#include "targets/cpu/elementary.hpp"
 #include "targets/cpu/host.hpp"
 #include "targets/cpu/math_library.hpp"
 
@@ -20,24 +21,24 @@ class Math {
 public:
     Math(VectorBuilder& builder, llvm::StringRef name, Operands operands, Value* mask)
         : b_{builder}, name_{name}, operands_{operands}, mask_{mask}, x_{operands.front()},
-          type_{x_->getType()} {}
+          type_{x_->getType()}, inline_{builder, type_} {}
 
     Value* compute(bool fast) {
         const bool is_float = type_->getScalarType()->isFloatTy();
-        const bool has_fma = b_.host.vector_bits > 128;
         if (name_ == "rsqrt")
             return is_float && b_.host.has_masks() ? refined_rsqrt()
                                                    : b_.CreateFDiv(number(1), apply(Intrinsic::sqrt, x_));
         if (name_ == "cbrt") return refined_cbrt();
-        // The base-2 functions are the library's fastest, and its logf and log10f can be nearly 4 ULP out.
-        if (name_ == "log") return b_.CreateFMul(library("log2", x_), number(std::numbers::ln2));
-        if (name_ == "log10" && is_float && b_.host.has_masks()) return closer_log10();
-        if (name_ == "exp" && fast) return library("exp2", b_.CreateFMul(x_, number(std::numbers::log2e)));
-        if (name_ == "pow" && fast && is_float) return power(type_);
-        if (name_ == "pow" && is_float && has_fma) return power(b_.wide(b_.getDoubleTy()));
-        if (name_ == "exp" && is_float && has_fma) return exponential();
+        if (name_ == "exp") return inline_.exp(x_);
+        if (name_ == "exp2") return inline_.exp2(x_);
+        if (name_ == "tanh") return inline_.tanh(x_);
+        if (name_ == "log") return inline_.log(x_);
+        if (name_ == "log2") return inline_.log2(x_);
+        if (name_ == "log10") return inline_.log10(x_);
+        if ((name_ == "sin" || name_ == "cos") && b_.host.has_fma()) return sine();
+        if (name_ == "pow" && is_float) return power(fast ? type_ : b_.wide(b_.getDoubleTy()));
         if (name_ == "tgamma" && is_float) return gamma();
-        if ((name_ == "fmod" || name_ == "remainder") && has_fma) return exact_remainder();
+        if ((name_ == "fmod" || name_ == "remainder") && b_.host.has_fma()) return exact_remainder();
         return call_library(b_, name_, operands_, mask_);
     }
 
@@ -75,47 +76,31 @@ private:
         return unless_nan(b_.CreateFSub(y, b_.CreateFMul(excess, number(1.0 / 3))), y);
     }
 
-    /// What a `float` leaves out of a constant.
-    Value* tail_of(double constant) { return number(constant - static_cast<float>(constant)); }
-
-    Value* closer_log10() {
-        constexpr double factor = std::numbers::ln2 / std::numbers::ln10;
-        Value* log2 = library("log2", x_);
-        return unless_nan(b_.CreateFMA(log2, number(factor), b_.CreateFMul(log2, tail_of(factor))), log2);
+    Value* sine() {
+        Value* is_huge = b_.CreateFCmpOGE(apply(Intrinsic::fabs, x_), number(Elementary::sine_limit));
+        return except(is_huge, name_ == "sin" ? inline_.sin(x_) : inline_.cos(x_));
     }
 
-    /// 2 to the power of `head + tail`, where the tail is a rounding error.
-    Value* exp2_of_sum(Value* head, Value* tail) {
-        Value* rough = library("exp2", head);
-        return unless_nan(b_.CreateFMA(rough, b_.CreateFMul(tail, number(std::numbers::ln2)), rough), rough);
-    }
-
-    Value* exponential() {
-        using std::numbers::log2e;
-        Value* head = b_.CreateFMul(x_, number(log2e));
-        Value* tail = b_.CreateFMA(x_, tail_of(log2e), b_.CreateFMA(x_, number(log2e), b_.CreateFNeg(head)));
-        return except(b_.CreateFCmpOGE(head, number(127)), exp2_of_sum(head, tail));
-    }
-
-    /// With the logarithm taken in `working`.
+    /// Of `float`s, with the logarithm taken in `working`.
     Value* power(llvm::Type* working) {
-        Value* positive = b_.CreateFCmpOGT(x_, number(0));
-        Value* log2 = library("log2", b_.CreateFPExt(b_.CreateSelect(positive, x_, number(1)), working));
+        Value* log2 = Elementary(b_, working).log2(b_.CreateFPExt(x_, working));
         Value* exponent = b_.CreateFMul(log2, b_.CreateFPExt(operands_[1], working));
         Value* head = b_.CreateFPTrunc(exponent, type_);
-        Value* usual =
-            working == type_
-                ? library("exp2", head)
-                : exp2_of_sum(
-                      head, b_.CreateFPTrunc(b_.CreateFSub(exponent, b_.CreateFPExt(head, working)), type_));
-        return except(b_.CreateOr(b_.CreateNot(positive), b_.CreateFCmpUGE(head, number(127))), usual);
+        Value* usual = inline_.exp2(head);
+        if (working != type_) {
+            Value* tail = b_.CreateFPTrunc(b_.CreateFSub(exponent, b_.CreateFPExt(head, working)), type_);
+            Value* excess = b_.CreateFMul(usual, b_.CreateFMul(tail, number(std::numbers::ln2)));
+            usual = unless_nan(b_.CreateFAdd(usual, excess), usual);
+        }
+        return except(b_.CreateOr(b_.CreateFCmpULE(x_, number(0)), b_.CreateFCmpUGE(head, number(127))),
+                      usual);
     }
 
     /// `double` has digits to spare, and libm's own `tgammaf` is several times slower.
     Value* gamma() {
         Value* wide = b_.CreateFPExt(x_, b_.wide(b_.getDoubleTy()));
         return except(b_.CreateFCmpULE(x_, number(0)),
-                      b_.CreateFPTrunc(library("exp", library("lgamma", wide)), type_));
+                      b_.CreateFPTrunc(Elementary(b_, wide->getType()).exp(library("lgamma", wide)), type_));
     }
 
     /// While the quotient is a whole number that the type holds with room to spare, one fused multiply-add
@@ -148,6 +133,7 @@ private:
     Value* mask_;
     Value* x_;
     llvm::Type* type_;
+    Elementary inline_;
 };
 
 } // namespace

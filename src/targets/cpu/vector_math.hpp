@@ -1,4 +1,4 @@
-// The <cmath> functions on the CPU, built on glibc's vector math library.
+// The <cmath> functions on the CPU.
 #pragma once
 
 #include "targets/cpu/vector_builder.hpp"

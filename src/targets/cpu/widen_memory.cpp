@@ -202,6 +202,7 @@ Value* Widener::access(Instruction& access) {
         }, slow);
     if (!stored && (!shape.linear || std::abs(shape.stride) != size))
         if (Value* loaded = along_rows(llvm::cast<llvm::LoadInst>(access))) return loaded;
+    if (!stored && !shape.linear) return in_pattern(llvm::cast<llvm::LoadInst>(access), slow);
     if (!shape.linear || access.isAtomic() || std::abs(shape.stride) != size) return slow();
 
     const llvm::Align alignment = element_alignment(access);

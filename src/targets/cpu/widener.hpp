@@ -63,6 +63,11 @@ private:
     Value* interleaved(const Record& record);
     Value* nearby(llvm::Instruction& load);
 
+    // widen_patterns.cpp
+    struct Pattern;
+    std::optional<Pattern> pattern_of(Value* value, int depth = 0);
+    Value* in_pattern(llvm::LoadInst& load, llvm::function_ref<Value*()> gather);
+
     // widen_rows.cpp
     /// Null for a load of any other kind.
     Value* along_rows(llvm::LoadInst& load);
