@@ -151,6 +151,19 @@ Figures summing_segments(int n) {
                           offsets);
 }
 
+Figures counting(int n) {
+    const auto x = noise<int>(256, n);
+    auto y = zeros<int>(256);
+    return beside_on_ints([&] { histogram(x, y); }, "histogram", y, x, x);
+}
+
+Figures summing_rows(int n) {
+    const auto x = noise<int>(256, n / mean_segment * mean_segment);
+    auto y = zeros<int>(n / mean_segment);
+    const auto rows = x.reshape(y.size(), mean_segment);
+    return beside_on_ints([&] { y = reduce(rows, Axis{1}, 0, detail::Add{}); }, "sum_rows", y, x, x);
+}
+
 template <FloatingElement T>
 Figures product(int n) {
     const auto a = noise<T>(1, n, n), b = noise<T>(2, n, n);
@@ -183,7 +196,6 @@ constexpr std::pair<const char*, void (*)(Square&, Square&)> others[] = {
 }},
     {"scatter_add", [](Square& x, Square& y) { scatter_add(1, x, y.reshape(y.size())); }},
     {"softmax", [](Square& x, Square& y) { softmax(cast<float>(x), y.as<float>(), Axis{1}); }},
-    {"histogram", [](Square& x, Square& y) { histogram(x, y.reshape(y.size()).subspan(0, 256)); }},
     {"transpose", [](Square& x, Square& y) { transpose(x, y); }},
 };
 
@@ -195,7 +207,8 @@ void add_algorithm_rows() {
             add_row("Algorithms", fmt::format("{}, {}", name, size), [=] { return measure(size); });
     };
     const bool on_gpu = device().info().is_gpu;
-    const std::initializer_list<int> lengths = {4096, 1'000'003, on_gpu ? 1 << 26 : 1 << 24};
+    const std::initializer_list<int> lengths = {on_gpu ? 10'000 : 4096, 1'000'003,
+                                                on_gpu ? 100'000'000 : 1 << 24};
     add("expression", expression, lengths);
     add("reduce", reduction, lengths);
     add("scan", prefix_sums, lengths);
@@ -206,6 +219,8 @@ void add_algorithm_rows() {
     add("argsort", ordering, lengths);
     add("lower_bound", searching, lengths);
     add("reduce_segments", summing_segments, lengths);
+    add("histogram", counting, lengths);
+    add("sum of short rows", summing_rows, lengths);
     add("float matmul", product<float>, {64, 333, 1024, on_gpu ? 4096 : 2000});
     add("bf16 matmul", product<BFloat16>, {on_gpu ? 4096 : 1024});
     for (const auto& [name, algorithm] : others)

@@ -79,8 +79,15 @@ public:
 /// `platform` is part of an OpenCL platform's name; if it is empty, the device is the GPU with Lathe's name.
 std::unique_ptr<Twin> opencl_twin(const TwinJob& job, const Device& device, const std::string& platform,
                                   Style style = {});
-std::unique_ptr<Twin> openmp_twin(const TwinJob& job);
+std::unique_ptr<Twin> openmp_twin(const TwinJob& job, const std::string& compiler);
 std::unique_ptr<Twin> cuda_twin(const TwinJob& job);
+
+/// For a twin on the CPU. It is in a buffer of Lathe's, so both sides have pages of one size.
+inline std::shared_ptr<void> host_copy_of(const std::vector<std::uint8_t>& bytes) {
+    const auto buffer = std::make_shared<Buffer<std::uint8_t>>(Device{"cpu"}, bytes);
+    buffer->device().synchronize();
+    return {buffer, buffer->native()};
+}
 
 /// The whole program in OpenCL C.
 std::string opencl_source(const TwinJob& job, Style style = {});

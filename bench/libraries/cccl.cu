@@ -1,6 +1,7 @@
 // The expression in Thrust, one call for each operation, and the other algorithms in CUB.
 #include "operands.hpp"
 
+#include <cub/device/device_histogram.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
@@ -8,6 +9,8 @@
 #include <cub/device/device_select.cuh>
 #include <thrust/binary_search.h>
 #include <thrust/execution_policy.h>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
 #include <thrust/transform.h>
 
 namespace {
@@ -33,6 +36,10 @@ int* count_for_host() {
     if (!count) cudaMallocHost(&count, sizeof(int));
     return count;
 }
+
+struct RowStart {
+    __host__ __device__ int operator()(int row) const { return row * static_cast<int>(mean_segment); }
+};
 
 } // namespace
 
@@ -115,5 +122,20 @@ LATHE_TWIN(reduce_segments) {
         return cub::DeviceSegmentedReduce::Sum(memory, bytes, p->first_ints(), p->int_results(),
                                                static_cast<int>(p->count / mean_segment), p->second_ints(),
                                                p->second_ints() + 1);
+    });
+}
+
+LATHE_TWIN(histogram) {
+    return with_scratch([&](void* memory, std::size_t& bytes) {
+        return cub::DeviceHistogram::HistogramEven(memory, bytes, p->first_ints(), p->int_results(), 257, 0,
+                                                   256, static_cast<int>(p->count));
+    });
+}
+
+LATHE_TWIN(sum_rows) {
+    const auto starts = thrust::make_transform_iterator(thrust::counting_iterator<int>{0}, RowStart{});
+    return with_scratch([&](void* memory, std::size_t& bytes) {
+        return cub::DeviceSegmentedReduce::Sum(memory, bytes, p->first_ints(), p->int_results(),
+                                               static_cast<int>(p->count / mean_segment), starts, starts + 1);
     });
 }

@@ -1,7 +1,12 @@
 // The standard library's parallel algorithms, which run on oneTBB.
 #include "operands.hpp"
 
+#include <tbb/blocked_range.h>
+#include <tbb/combinable.h>
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <execution>
 #include <numeric>
@@ -63,5 +68,31 @@ LATHE_TWIN(sort) {
     auto* keys = static_cast<std::uint32_t*>(p->out);
     std::copy_n(par_unseq, static_cast<const std::uint32_t*>(p->x), p->count, keys);
     std::sort(par_unseq, keys, keys + p->count);
+    return 0;
+}
+
+LATHE_TWIN(histogram) {
+    using Counts = std::array<int, 256>;
+    tbb::combinable<Counts> of_threads{[] { return Counts{}; }};
+    tbb::parallel_for(tbb::blocked_range(p->first_ints(), p->first_ints() + p->count, 4096),
+                      [&](const auto& part) {
+        Counts& counts = of_threads.local();
+        for (const int bin : part)
+            if (static_cast<unsigned>(bin) < counts.size()) ++counts[bin];
+    });
+    int* totals = p->int_results();
+    std::fill_n(totals, Counts{}.size(), 0);
+    of_threads.combine_each([&](const Counts& counts) {
+        std::transform(counts.begin(), counts.end(), totals, totals, std::plus{});
+    });
+    return 0;
+}
+
+LATHE_TWIN(sum_rows) {
+    int* sums = p->int_results();
+    std::for_each(par_unseq, sums, sums + p->count / mean_segment, [&](int& sum) {
+        const int* row = p->first_ints() + (&sum - sums) * mean_segment;
+        sum = std::reduce(row, row + mean_segment);
+    });
     return 0;
 }

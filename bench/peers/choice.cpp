@@ -38,6 +38,13 @@ std::unique_ptr<Twin> faster_opencl_twin(const TwinJob& job, const char* platfor
     return opencl_twin(job, device(), platform, fastest);
 }
 
+/// Each compiler leaves loops scalar that the other vectorises.
+std::unique_ptr<Twin> faster_openmp_twin(const TwinJob& job) {
+    std::unique_ptr<Twin> by_gcc = openmp_twin(job, "g++");
+    std::unique_ptr<Twin> by_clang = openmp_twin(job, "clang++-22");
+    return best_of_a_few(*by_gcc) < best_of_a_few(*by_clang) ? std::move(by_gcc) : std::move(by_clang);
+}
+
 /// Each GPU stands beside its vendor's own language. There the plain style serves, and saves time.
 std::vector<std::pair<std::string, Maker>> makers(bool all) {
     const auto opencl = [](const char* platform) {
@@ -47,7 +54,7 @@ std::vector<std::pair<std::string, Maker>> makers(bool all) {
     if (device().info().is_gpu)
         return {{"OpenCL", [](const TwinJob& job) { return opencl_twin(job, device(), ""); }}};
     if (!all || std::getenv("LATHE_BENCH_QUICK")) return {{"Intel", opencl("Intel")}};
-    return {{"Intel", opencl("Intel")}, {"PoCL", opencl("Portable")}, {"OpenMP", openmp_twin}};
+    return {{"Intel", opencl("Intel")}, {"PoCL", opencl("Portable")}, {"OpenMP", faster_openmp_twin}};
 }
 
 } // namespace

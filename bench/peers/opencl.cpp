@@ -1,6 +1,6 @@
 // Twins on an OpenCL runtime.
 #include "peers/library.hpp"
-#include "twin.hpp"
+#include "race.hpp"
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_ext.h>
@@ -157,9 +157,12 @@ private:
         const auto& [kind, bytes] = argument;
         cl_int result = CL_SUCCESS;
         cl_mem memory = nullptr;
-        if (kind == buffer)
+        if (kind == buffer && device().info().is_gpu)
             memory = CL(clCreateBuffer)(runtime_.context, CL_MEM_COPY_HOST_PTR, bytes.size(),
                                         const_cast<std::uint8_t*>(bytes.data()), &result);
+        else if (kind == buffer)
+            memory = CL(clCreateBuffer)(runtime_.context, CL_MEM_USE_HOST_PTR, bytes.size(),
+                                        host_memory_.emplace_back(host_copy_of(bytes)).get(), &result);
         if (kind == pipe)
             memory = CL(clCreatePipe)(runtime_.context, 0, sizeof(int),
                                       static_cast<cl_uint>(bytes.size() / sizeof(int)), nullptr, &result);
@@ -176,6 +179,7 @@ private:
     Runtime runtime_;
     std::array<std::size_t, 3> size_, group_;
     std::size_t result_bytes_;
+    std::vector<std::shared_ptr<void>> host_memory_;
     std::vector<std::shared_ptr<_cl_kernel>> kernels_;
     std::vector<std::shared_ptr<_cl_mem>> buffers_;
 };

@@ -1,4 +1,4 @@
-// Twins as OpenMP loops, built by the machine's own compiler. Those with barriers have no such form.
+// Twins as OpenMP loops, built by GCC or Clang. Those with barriers have no such form.
 #include "peers/library.hpp"
 #include "support/process.hpp"
 #include "twin.hpp"
@@ -25,19 +25,22 @@ static float rsqrt(float x) { return 1 / std::sqrt(x); }
 )";
 
 constexpr const char* after = R"(
+extern "C" int omp_get_thread_num() noexcept;
+extern "C" int omp_get_num_threads() noexcept;
 template <class... P>
 void loop(int nx, int ny, int nz, P... p) {
+    const long count = ny == 1 ? nx : long{ny} * nz, thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    const int first = count * thread / threads, last = count * (thread + 1) / threads;
     if (ny == 1) {
-        #pragma omp parallel for simd firstprivate(nx)
-        for (int x = 0; x < nx; ++x) k(x, 0, 0, nx, 1, p...);
+        #pragma omp simd
+        for (int x = first; x < last; ++x) k(x, 0, 0, nx, 1, p...);
         return;
     }
-    #pragma omp parallel for collapse(2) firstprivate(nx, ny)
-    for (int z = 0; z < nz; ++z)
-        for (int y = 0; y < ny; ++y) {
-            #pragma omp simd
-            for (int x = 0; x < nx; ++x) k(x, y, z, nx, ny, p...);
-        }
+    for (int row = first; row < last; ++row) {
+        const int y = row % ny, z = row / ny;
+        #pragma omp simd
+        for (int x = 0; x < nx; ++x) k(x, y, z, nx, ny, p...);
+    }
 }
 template <class P>
 P unpack(void* argument) {
@@ -48,27 +51,34 @@ template <class... P>
 void start(void (*)(int, int, int, int, int, P...), const unsigned long* n, void** a) {
     [&]<std::size_t... I>(std::index_sequence<I...>) { loop(n[0], n[1], n[2], unpack<P>(a[I])...); }(std::index_sequence_for<P...>{});
 }
-extern "C" void run(const unsigned long* size, void** arguments) { start(k, size, arguments); }
+// Both compilers' loops run on GCC's threads, as two pools in one process would spin against each other.
+extern "C" void GOMP_parallel(void (*)(void*), void*, unsigned, unsigned);
+extern "C" void run(const unsigned long* size, void** arguments) {
+    std::pair job{size, arguments};
+    GOMP_parallel([](void* given) { auto [n, a] = *static_cast<decltype(job)*>(given); start(k, n, a); }, &job, 0, 0);
+}
 )";
 
 class OpenMpTwin final : public Twin {
 public:
-    explicit OpenMpTwin(const TwinJob& job) : size_{job.size}, result_bytes_{job.arguments[0].bytes.size()} {
+    OpenMpTwin(const TwinJob& job, const std::string& compiler)
+        : size_{job.size}, result_bytes_{job.arguments[0].bytes.size()} {
         static std::map<std::string, void*> built;
-        void*& function = built[job.source];
+        void*& function = built[compiler + job.source];
         if (!function) {
             const test::TemporaryFile source(before + job.source + after);
             const std::string library = source.path() + ".so";
             const test::Outcome outcome =
-                test::run_program({"c++", "-std=c++20", "-O3", "-march=native", "-fopenmp", "-fno-math-errno",
-                                   "-shared", "-fPIC", "-x", "c++", source.path(), "-o", library});
+                test::run_program({compiler, "-std=c++20", "-O3", "-march=native",
+                                   "-mprefer-vector-width=512", "-fopenmp-simd", "-fno-math-errno", "-shared",
+                                   "-fPIC", "-x", "c++", source.path(), "-o", library, "-l:libgomp.so.1"});
             if (outcome.status != 0) throw std::runtime_error(outcome.output);
             function = find_function(library.c_str(), "run");
         }
         run_ = reinterpret_cast<decltype(run_)>(function);
         for (const auto& [kind, bytes] : job.arguments) {
-            memory_.emplace_back(std::aligned_alloc(64, (bytes.size() + 63) / 64 * 64), std::free);
-            arguments_.push_back(std::memcpy(memory_.back().get(), bytes.data(), bytes.size()));
+            memory_.push_back(host_copy_of(bytes));
+            arguments_.push_back(memory_.back().get());
         }
     }
 
@@ -86,10 +96,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<Twin> openmp_twin(const TwinJob& job) {
+std::unique_ptr<Twin> openmp_twin(const TwinJob& job, const std::string& compiler) {
     if (!job.is_portable() || job.group_size[0] != 0 || job.mentions("atomic"))
         throw Skipped("it has no form as a loop");
-    return std::make_unique<OpenMpTwin>(job);
+    return std::make_unique<OpenMpTwin>(job, compiler);
 }
 
 } // namespace lathe::bench

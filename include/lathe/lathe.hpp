@@ -18,6 +18,7 @@
 #include <lathe/dsl/copy_async.hpp>
 #include <lathe/dsl/debug.hpp>
 #include <lathe/dsl/function.hpp>
+#include <lathe/dsl/group_items.hpp>
 #include <lathe/dsl/inline_ptx.hpp>
 #include <lathe/dsl/philox.hpp>
 #include <lathe/dsl/scans.hpp>

@@ -11,6 +11,8 @@ namespace {
 using llvm::Value;
 using Role = Slot::Role;
 
+constexpr const char* id_metadata = "lathe.global_id";
+
 /// The positions along one dimension, as i32 in a narrow variant and otherwise as i64.
 class Axis {
 public:
@@ -142,6 +144,13 @@ Value* linear_local_id(llvm::IRBuilderBase& builder, const Entry& entry) {
     return linear;
 }
 
+std::optional<unsigned> global_id_dimension(const Value* value) {
+    const auto* id = llvm::dyn_cast<llvm::Instruction>(value);
+    const llvm::MDNode* dimension = id ? id->getMetadata(id_metadata) : nullptr;
+    if (!dimension) return {};
+    return llvm::mdconst::extract<llvm::ConstantInt>(dimension->getOperand(0))->getZExtValue();
+}
+
 void lower_positions(Entry& entry, int subgroup_size) {
     llvm::Function& function = *entry.function;
     for (const Builtin which : {Builtin::global_id, Builtin::local_id, Builtin::group_id,
@@ -149,7 +158,13 @@ void lower_positions(Entry& entry, int subgroup_size) {
         lower_builtin(function, which, [&](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
             const unsigned dimension = constant_operand(call);
             Value* value = position(builder, entry, which, dimension);
-            return which == Builtin::global_id ? from_origin(builder, entry, value, dimension) : value;
+            if (which != Builtin::global_id) return value;
+            value = from_origin(builder, entry, value, dimension);
+            if (auto* id = llvm::dyn_cast<llvm::Instruction>(value); id && entry.variant.sanitized)
+                id->setMetadata(id_metadata,
+                                llvm::MDNode::get(*entry.context,
+                                                  llvm::ValueAsMetadata::get(builder.getInt32(dimension))));
+            return value;
         });
 
     Value* width = llvm::ConstantInt::get(llvm::Type::getInt64Ty(*entry.context), subgroup_size);

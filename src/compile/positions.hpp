@@ -20,4 +20,7 @@ void end_surplus_work_items(const Entry& entry, std::optional<unsigned> except_a
 llvm::Value* from_origin(llvm::IRBuilderBase& builder, const Entry& entry, llvm::Value* id,
                          unsigned dimension);
 
+/// In a sanitized variant, the dimension of a value that was a `Builtin::global_id`.
+std::optional<unsigned> global_id_dimension(const llvm::Value* value);
+
 } // namespace lathe::detail

@@ -34,6 +34,7 @@ enum class MemoryKind : std::uint8_t {
     device,
     pinned,  ///< The host's, where copies and kernels reach it.
     mailbox, ///< A small pinned block that the runtime reuses. A driver is asked for `pinned`.
+    counter, ///< A word of the device's that starts as zero, and is reused as it was left. Not for a driver.
     foreign, ///< The application's own.
     lent,    ///< The device's, which another library has used, and so is freed and never reused. Not for a
              ///< driver.

@@ -103,6 +103,20 @@ Region allocate_result(const Device& device, const TypeInfo& type, const char* c
             &type};
 }
 
+std::optional<Arrivals> arrivals_on(const Device& device) {
+    static std::atomic<std::uint64_t> launches = 0;
+    DeviceState& state = *device.state();
+    const auto [stream, graph] = default_destination(state);
+    if (graph || DeviceState::Lock{state}.capture_of(stream)) return {};
+    const TypeInfo& type = ElementTraits<std::uint64_t>::info;
+    // The floor is taken once the counter is ours, so each counter sees rising floors.
+    Region counter{{1, {1}, {1}},
+                   std::make_shared<Allocation>(device.state(), type.size, MemoryKind::counter),
+                   0,
+                   &type};
+    return Arrivals{std::move(counter), ++launches * Arrivals::most};
+}
+
 Region allocate_with(const Layout<Index>& shape, const Device& device, const TypeInfo& type) {
     const llvm::SmallVector<Size, max_rank> extents(shape.extents.begin(),
                                                     shape.extents.begin() + shape.rank);

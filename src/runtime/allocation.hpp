@@ -11,7 +11,7 @@ class Allocation {
 public:
     Allocation(std::shared_ptr<DeviceState> owner, std::size_t bytes, MemoryKind which)
         : device{std::move(owner)}, kind{which}, block{DeviceState::Lock{*device}.allocate(bytes, kind)},
-          is_on_host{kind != MemoryKind::device} {}
+          is_on_host{kind != MemoryKind::device && kind != MemoryKind::counter} {}
     /// The application's memory.
     Allocation(std::shared_ptr<DeviceState> owner, Block wrapped, bool on_host, Owners owners)
         : device{std::move(owner)}, kind{MemoryKind::foreign}, block{wrapped}, is_on_host{on_host},

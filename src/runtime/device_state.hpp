@@ -95,6 +95,7 @@ private:
     std::vector<Block> lent_; ///< Dropped, but another library may still be using it.
     std::size_t pooled_bytes_ = 0;
     std::vector<DeviceAddress> spare_mailboxes_;
+    std::vector<DeviceAddress> spare_counters_;
     std::vector<Access> wrapped_host_;
 
 public:

@@ -41,6 +41,13 @@ Block DeviceState::Lock::allocate(std::size_t bytes, MemoryKind kind) {
         spare.pop_back();
         return block;
     }
+    if (kind == MemoryKind::counter) {
+        std::vector<DeviceAddress>& spare = device_.spare_counters_;
+        if (spare.empty()) return {new_zeroed(granule, {{0, granule}}), granule};
+        const Block block{spare.back(), granule};
+        spare.pop_back();
+        return block;
+    }
     // Never nothing; and an atomic on a `Half` may work on the word around it.
     bytes = std::max((bytes + granule - 1) / granule * granule, granule);
     const std::optional<Block> pooled = kind == MemoryKind::device ? take_pooled(bytes) : std::nullopt;
@@ -70,6 +77,7 @@ void DeviceState::Lock::release(Block block, MemoryKind kind) noexcept {
         return;
     }
     if (kind == MemoryKind::mailbox) return device_.spare_mailboxes_.push_back(block.address);
+    if (kind == MemoryKind::counter) return device_.spare_counters_.push_back(block.address);
     if (kind == MemoryKind::pinned || block.bytes > most_pooled(device_.info)) return free(block, kind);
     if (device_.pooled_bytes_ + block.bytes > most_pooled(device_.info)) trim();
     if (kind == MemoryKind::lent)
@@ -82,6 +90,8 @@ void DeviceState::Lock::release(Block block, MemoryKind kind) noexcept {
 void DeviceState::Lock::trim() noexcept {
     std::vector<Block> blocks = std::exchange(device_.lent_, {});
     for (const auto& [bytes, address] : std::exchange(device_.pool_, {})) blocks.push_back({address, bytes});
+    for (const DeviceAddress address : std::exchange(device_.spare_counters_, {}))
+        blocks.push_back({address, granule});
     device_.pooled_bytes_ = 0;
     for (const Block& block : blocks) free(block, MemoryKind::device);
     for (const DeviceAddress address : std::exchange(device_.spare_mailboxes_, {}))

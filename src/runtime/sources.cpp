@@ -1,4 +1,5 @@
 // Broadcasts an expression's buffers, and keeps them apart from what is written.
+#include "runtime/allocation.hpp"
 #include "runtime/axes.hpp"
 #include "runtime/copies.hpp"
 
@@ -141,6 +142,21 @@ bool Source::reads(const Region& out) const {
 bool Source::is_one_row() const {
     return std::ranges::all_of(
         leaves_, [](const Leaf& leaf) { return leaf.kind != elements || detail::is_one_row(leaf.region); });
+}
+
+int Source::neighbours_in_load() const {
+    constexpr std::uint32_t load_bytes = 16;
+    std::uint32_t widest = 1;
+    for (const Leaf& leaf : leaves_) {
+        if (leaf.kind != elements || fastest_axis(leaf.region) < 0) continue;
+        const Region& region = leaf.region;
+        if (!detail::is_one_row(region) ||
+            region.strides[fastest_axis(region)] != footprint_of(region).width() ||
+            address_of(region) % load_bytes != 0)
+            return 1;
+        widest = std::max(widest, region.type->size);
+    }
+    return load_bytes % widest == 0 ? static_cast<int>(load_bytes / widest) : 1;
 }
 
 Folding Source::fold_along(int axis) {

@@ -8,7 +8,7 @@ using namespace lathe::test;
 
 namespace {
 
-constexpr detail::TilePolicy small_scan_tile{.subgroups = 2, .rows = 1, .run = 1};
+constexpr ItemLayout small_scan_tile{.subgroups = 2, .rows = 1, .run = 1};
 
 /// Runs `check` with groups that give up on each other at once, soon and late, each in several orders.
 void in_hostile_orders(const std::function<void(int patience)>& check) {
@@ -49,10 +49,52 @@ TEST_CASE("a scan in one pass keeps its operator's order, whatever the order of 
         using namespace detail;
         Buffer<std::uint64_t> out{device(), maps.size()};
         scan_in_one_pass<EmitTotals<StoreTotals<false>>, std::uint64_t>(
-            "scan", small_scan_tile, {patience, 10}, Source{leaf_of_elements(in)}, {true, first},
+            {"scan"}, small_scan_tile, {patience, 10}, Source{leaf_of_elements(in)}, {true, first},
             {"a scan", compose}, view_of(out));
         CHECK(out.to_vector() == expected);
     });
+}
+
+TEMPLATE_TEST_CASE("a sum in one pass and in place has the same bits, whatever the order of its groups",
+                   "[passes][fp64]", int, float) {
+    constexpr ItemLayout tile{.subgroups = 2, .rows = 2, .run = 2};
+    const std::vector<int> numbers = random<int>(40 * tile.tile_size() + 5, 1, 9000);
+    const std::vector<TestType> terms =
+        tabulate(std::ssize(numbers), [&](int i) { return TestType(numbers[i]) / 7; });
+    std::vector<TestType> first_run;
+    in_hostile_orders([&](int patience) {
+        using namespace detail;
+        Buffer x{device(), terms};
+        scan_in_one_pass<EmitTotals<StoreTotals<true>>, TestType>({"scan", 4, true}, tile, {patience, 10},
+                                                                  Source{leaf_of_elements(x)}, {},
+                                                                  {"a scan", Add{}}, view_of(x));
+        const std::vector<TestType> sums = x.to_vector();
+        if (first_run.empty()) first_run = sums;
+        CHECK(sums == first_run);
+        double exact = 0;
+        double worst = 0;
+        for (std::size_t i = 0; i < terms.size(); ++i) {
+            exact += terms[i];
+            worst = std::max(worst, std::abs(sums[i] - exact) - 4e-7 * exact * std::floating_point<TestType>);
+        }
+        CHECK(worst == 0);
+    });
+}
+
+TEST_CASE("a sum's last group is found in any order of groups, and after a failed sum", "[passes]") {
+    constexpr int count = 30'000;
+    const std::vector<int> values = random<int>(count, 1, 9);
+    const Index expected = std::accumulate(values.begin(), values.end(), Index{0});
+    const Buffer x{device(), values};
+    in_hostile_orders([&](int) {
+        CHECK_THROWS_AS(sum(x / cast<int>(element_index - count / 2)), KernelError);
+        CHECK(sum(x) == expected);
+    });
+    Buffer<Index, 0> total = sum(x * 0, all_axes);
+    Graph graph{device()};
+    graph.record([&] { total += sum(x, all_axes); });
+    for (int replay = 0; replay < 2; ++replay) graph.replay();
+    CHECK(total.value() == 2 * expected);
 }
 
 TEMPLATE_TEST_CASE("a sort in sweeps is stable, whatever the order of its groups", "[passes]", std::uint32_t,
@@ -79,6 +121,9 @@ TEST_CASE("a GPU's scan, copy_if and sort move each element no more than they mu
     Buffer x{device(), random<unsigned>(count, 0, UINT32_MAX)};
     Buffer<unsigned> y{device(), count};
     CHECK(bytes_for_each(count, [&] { inclusive_scan(x, y); }) == Approx(8).epsilon(0.01));
+    auto floats = y.as<float>();
+    fill(floats, 1);
+    CHECK(bytes_for_each(count, [&] { inclusive_scan(floats, floats); }) == Approx(8).epsilon(0.01));
     CHECK(bytes_for_each(count, [&] { copy_if(x, y, x % 2U == 0U); }) == Approx(4 + 2).epsilon(0.02));
     // The posts add 4: a pass clears, writes twice and polls four times, 1 KiB for each 8192 keys.
     CHECK(bytes_for_each(count, [&] { sort(x); }) == Approx(36 + 4).epsilon(0.03));

@@ -162,6 +162,23 @@ TEST_CASE("softmax does not overflow, along either axis") {
     CHECK_THAT(x.to_vector(), Catch::Approx(std::vector{0.5f, 1.f, 0.5f, 0.f}));
 }
 
+TEST_CASE("softmax of short and long rows, in place") {
+    for (const auto& [rows, length] : {std::pair{11, 37}, {9, 256}, {2, 2052}}) {
+        CAPTURE(rows, length);
+        const std::vector<float> values = random<float>(Index{rows} * length, -9, 9);
+        Buffer<float, 2> x{device(), {rows, length}, values};
+        softmax(x / 2 + 500, x, Axis{1});
+        std::vector<float> expected;
+        for (auto row = values.begin(); row != values.end(); row += length) {
+            const auto power = [](float value) { return std::exp(value / 2.0); };
+            const double total = std::transform_reduce(row, row + length, 0.0, std::plus{}, power);
+            for (const float value : std::span(row, length))
+                expected.push_back(static_cast<float>(power(value) / total));
+        }
+        CHECK_THAT(x.to_vector(), Catch::Approx(expected));
+    }
+}
+
 TEST_CASE("groups and subgroups scan with any operator, with lanes absent") {
     constexpr int size = 77;
     const Affine first{3, 5};

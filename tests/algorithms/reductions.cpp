@@ -30,7 +30,8 @@ TEST_CASE("structs reduce") {
 }
 
 TEST_CASE("reductions along each axis") {
-    for (const std::array<int, 3> e : {std::array{3, 70, 5}, {2, 3, 300}, {0, 2, 2}}) {
+    for (const std::array<int, 3> e :
+         {std::array{3, 70, 5}, {2, 3, 300}, {0, 2, 2}, {2, 1301, 3}, {17, 2, 1028}, {130, 33, 1}}) {
         const std::vector<int> values = random<int>(Index{e[0]} * e[1] * e[2], -50, 50);
         const Buffer<int, 3> cube{device(), {e[0], e[1], e[2]}, values};
         for (int axis = 0; axis < 3; ++axis) {

@@ -127,3 +127,26 @@ TEST_CASE("tables are captured from the host") {
         return table(squares)[299 - i] + table(pairs)[i % 2].y + table("abc")[i % 3] + table(squares)[2];
     }) == tabulate(300, [&](int i) { return squares[299 - i] + pairs[i % 2].y + 'a' + i % 3 + 4; }));
 }
+
+TEST_CASE("loads whose lanes keep a pattern give each lane its own element") {
+    constexpr int count = 203;
+    const auto places = [](auto i, auto small) {
+        return std::tuple{i ^ 5,          i - (i & 3) + 1, (i | 3) - 2 * (i & 1), (i & -2) + (i & 64),
+                          300 - (i >> 1), (small ^ 33) + 1};
+    };
+    const Kernel kernel{"patterns", [&](Span<const short> in, Span<int, 2> out, Var<int> shift) {
+        const auto i = global_id() + shift;
+        int row = 0;
+        std::apply([&](auto... place) { ((out(row++, global_id()) = in[place]), ...); },
+                   places(i, cast<int>(i)));
+    }};
+    const Buffer in{device(), tabulate(400, [](int i) { return static_cast<short>(i); })};
+    Buffer<int, 2> out{device(), {6, count}};
+    for (const int shift : {0, 3, 32}) {
+        device().launch(kernel, Range{count}, in, out, shift);
+        CHECK(out.to_vector() == tabulate(6 * count, [&](int n) {
+            const int i = n % count + shift;
+            return std::apply([&](auto... place) { return std::array{place...}[n / count]; }, places(i, i));
+        }));
+    }
+}

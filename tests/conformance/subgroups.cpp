@@ -109,3 +109,68 @@ TEST_CASE("a Vec is reduced component by component", "[subgroups]") {
     CHECK(each_in_groups<Vec<int, 2>>(1, 40, [](auto i) { return group_sum(Vec{i, 1}); }) ==
           std::vector(40, Vec{780, 40}));
 }
+
+TEST_CASE("a group loads, scans, reduces and stores its items", "[subgroups]") {
+    const ItemLayout layout =
+        GENERATE(ItemLayout{.subgroups = 2, .rows = 2, .run = 3}, ItemLayout{.rows = 3});
+    constexpr int count = 384 + 101;
+    const int size = layout.tile_size();
+    const int tiles = (count + size - 1) / size;
+    const std::vector<unsigned> values = tabulate(count, [](int i) { return unsigned(i * 7 % 13); });
+    // It is associative, and not commutative.
+    const auto append = [](auto a, auto b) { return (a & 0xFFFF0000U) | ((a + b) & 0xFFFFU); };
+    const Kernel kernel{"items", Options{.subgroup_size = 32},
+                        [&](Span<const unsigned> in, Span<unsigned> out, Span<unsigned, 2> totals) {
+        GroupItems items{layout, in, group_id() * size};
+        items.for_each([](Var<unsigned>& item, auto index) { item += cast<unsigned>(index) << 16; });
+        const auto total = items.reduce(append);
+        items.inclusive_scan(append);
+        const auto sum = items.exclusive_scan(5U, std::plus<>{});
+        items.store(out);
+        if_(local_id() == 7, [&] {
+            totals(group_id(), 0) = total;
+            totals(group_id(), 1) = sum;
+        });
+    }};
+    Buffer<unsigned> out{device(), count};
+    Buffer<unsigned, 2> totals{device(), {tiles, 2}};
+    device().launch(kernel, Grid{tiles, layout.group_size()}, Buffer{device(), values}, out, totals);
+    std::vector<unsigned> expected;
+    std::vector<unsigned> expected_totals;
+    for (int first = 0; first < count; first += size) {
+        unsigned running = unsigned(first) << 16;
+        unsigned sum = 5;
+        for (int i = first; i < std::min(first + size, count); ++i) {
+            expected.push_back(sum);
+            running += values[i];
+            sum += running;
+        }
+        expected_totals.insert(expected_totals.end(), {running, sum});
+    }
+    CHECK(out.to_vector() == expected);
+    CHECK(totals.to_vector() == expected_totals);
+    CHECK_THAT(message_of<KernelError>([&] {
+        device().launch(kernel, Grid{tiles, 48}, Buffer{device(), values}, out, totals);
+        device().synchronize();
+    }),
+               contains("whole subgroups"));
+}
+
+TEST_CASE("ranks are those of a stable sort", "[subgroups]") {
+    constexpr int count = 75;
+    const std::vector<int> keys = tabulate(count, [](int i) { return i * 7 % 11; });
+    const Kernel kernel{"ranks", Options{.subgroup_size = 32}, [](Span<const int> in, Span<int, 2> out) {
+        out(0, local_id()) = group_rank(in[local_id()]);
+        out(1, local_id()) = subgroup_rank(in[local_id()], std::greater<>{});
+    }};
+    Buffer<int, 2> out{device(), {2, count}};
+    device().launch(kernel, Grid{1, count}, Buffer{device(), keys}, out);
+    CHECK(out.to_vector() == tabulate(2 * count, [&](int n) {
+        const int i = n % count;
+        int rank = 0;
+        for (int j = 0; j < count; ++j)
+            if (n < count || j / 32 == i / 32)
+                rank += keys[j] == keys[i] ? j < i : (keys[j] < keys[i]) == (n < count);
+        return rank;
+    }));
+}

@@ -153,3 +153,24 @@ TEST_CASE("right code is not reported") {
     const Setting wrong("LATHE_SANITIZE", "yes");
     CHECK_THAT(message_of<Error>([] { Kernel{"k", [] {}}; }), contains("LATHE_SANITIZE is 'yes'"));
 }
+
+TEST_CASE("elements that follow the global ids race only where the ids overlap") {
+    const Setting sanitize("LATHE_SANITIZE", "1");
+    Buffer<int> cells{device(), 64};
+    const auto races = [&](const Kernel<void(Span<int>, Var<Index>)>& kernel, const Range& range) {
+        return message_of<KernelError>([&] {
+            device().launch(kernel, range, cells, 4);
+            device().synchronize();
+        });
+    };
+    const Kernel rows{"rows", [](Span<int> a, Var<Index>) { a.reshape(1, a.size())(0, global_id(0)) += 1; }};
+    const Kernel neighbours{"neighbours",
+                            [](Span<int> a, Var<Index>) { a[global_id()] = a[global_id() + 1]; }};
+    const Kernel square{"square",
+                        [](Span<int> a, Var<Index> width) { a[global_id(1) * width + global_id(0)] = 1; }};
+    CHECK_THAT(races(rows, Range{4, 2}), contains("data race"));
+    CHECK_THAT(races(neighbours, Range{4}), contains("data race"));
+    CHECK_THAT(races(square, Range{5, 2}), contains("data race"));
+    device().launch(square, Range{4, 2}, cells, 4);
+    CHECK_NOTHROW(device().synchronize());
+}

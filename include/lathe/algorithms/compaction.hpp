@@ -19,21 +19,28 @@ struct StoreKept {
                     const auto& prefix_of, const Span<T>& out, const Span<Index>& found,
                     const Var<Index>& size) const {
         using Count = std::uint32_t;
-        const TilePolicy& policy = tile.policy();
+        const ItemLayout& policy = tile.policy();
         std::vector<Var<T>> elements(static_cast<std::size_t>(policy.items()));
-        std::vector<Var<Count>> counts(elements.size());
+        Var<std::uint32_t> kept; // A bit for each item.
         tile.for_each_present([&](int item) {
             const auto [count, element] = read.pair<T>(tile.index(item));
-            counts[static_cast<std::size_t>(item)] = cast<Count>(count);
+            kept |= select(count != 0, 1U << item, 0U);
             elements[static_cast<std::size_t>(item)] = element;
         });
+        // Only the runs' counts are scanned, which leaves more registers for the elements.
+        const auto run = static_cast<std::size_t>(policy.run);
+        std::vector<Var<Count>> counts(static_cast<std::size_t>(policy.rows));
+        for (std::size_t row = 0; row < counts.size(); ++row)
+            counts[row] = cast<Count>(popcount(kept & ((1U << run) - 1) << row * run));
         const Add add;
-        TileScan<Count, Add> scan{policy, counts, add};
+        TileScan<Count, Add> scan{{policy.lanes, policy.subgroups, policy.rows}, counts, add};
         scan.start_from({true});
         const auto for_each_kept = [&](const auto& put) {
-            for (int item = 0; item < policy.items(); ++item)
-                if_(counts[static_cast<std::size_t>(item)] != 0U,
-                    [&] { put(scan.before(item), elements[static_cast<std::size_t>(item)]); });
+            Var<Count> place;
+            for (std::size_t item = 0; item < elements.size(); ++item) {
+                if (item % run == 0) place = scan.before(static_cast<int>(item / run));
+                if_((kept & 1U << item) != 0U, [&] { put(place++, elements[item]); });
+            }
         };
 
         constexpr std::size_t largest_staged = 32;

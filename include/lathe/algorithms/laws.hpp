@@ -26,6 +26,7 @@ inline constexpr bool stalls = SixteenBitFloats<T>;
 
 struct Add : LibraryFunction {
     auto operator()(const auto& a, const auto& b) const { return a + b; }
+    static bool is_addition() { return true; }
 };
 
 /// The operator may change its operands. Its arithmetic may promote a type of under 32 bits, but nothing else

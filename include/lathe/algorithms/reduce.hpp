@@ -2,8 +2,7 @@
 // so floating-point results are accurate, and the same on every run.
 #pragma once
 
-#include <lathe/algorithms/laws.hpp>
-#include <lathe/algorithms/movement.hpp>
+#include <lathe/algorithms/folds.hpp>
 
 namespace lathe {
 
@@ -20,13 +19,6 @@ template <class A>
 concept Axes = std::same_as<A, Axis> || std::same_as<A, AllAxes>;
 
 namespace detail {
-
-/// What a pass ends with: the initial value goes into the last alone.
-template <Element T>
-struct Start {
-    bool used = false;
-    T value = {};
-};
 
 /// An operator that names its parameters' types, where a generic one takes any.
 template <class Combine>
@@ -56,103 +48,6 @@ struct StoreAs : LibraryFunction {
 template <Element T, Elements E>
 Source totals_of(const char* algorithm, const E& elements) {
     return source_of<T>(algorithm, lathe::map(StoreAs<T>{}, elements));
-}
-
-/// A group folds each piece of `depth` elements a work-item, where those of one result are consecutive.
-template <Element T>
-void fold_in_groups(BufferView<T> out, const Source& source, Folding shape, int size, int depth,
-                    Start<T> start, const Combiner<T>& combine) {
-    const Index piece = Index{size} * depth;
-    const auto body = [&](Reader<T> read, Span<T> results, Var<Index>& length, Var<bool>& has_first,
-                          Var<T>& first) {
-        const auto t = local_id();
-        const auto count = min(length - group_id(0) * piece, piece);
-        const auto element = [&](Value<Index> i) {
-            return read(group_id(1), group_id(0) * piece + i, 0, length, 1);
-        };
-        Var<T> total;
-        if_(t < count, [&] { total = element(t); });
-        const auto join = [&](const Var<T>& a, const Var<T>& b) {
-            return combine(Laws::commutative_too, a, b);
-        };
-        // Four rows at a time keep more loads in flight, and shorten the chain of roundings.
-        const Value<Index> fours_end = size + max(count - size, 0) / (4 * size) * (4 * size);
-        for (auto row : range(size, fours_end, 4 * size)) {
-            const auto pair = [&](int n) {
-                return join(element(row + t + n * size), element(row + t + (n + 1) * size));
-            };
-            total = join(total, join(pair(0), pair(2)));
-        }
-        for (auto row : range(fours_end, count, size))
-            if_(row + t < count, [&] { total = join(total, element(row + t)); });
-        const SharedArray<T> totals{size};
-        for (int reach = size / 2; reach > 0; reach /= 2) {
-            if_(t >= reach && t < 2 * reach, [&] { totals[t] = total; });
-            barrier();
-            if_(t < reach && t + reach < count, [&] { total = join(total, Var<T>(totals[t + reach])); });
-        }
-        if_(t == 0, [&] {
-            if_(has_first, [&] { total = join(first, total); });
-            results[group_id(1) * group_count(0) + group_id(0)] = total;
-        });
-    };
-    run_over<T>({source, shape.axis}, {"reduce", &combine.formula(), {size, depth}},
-                Grid{{divide_up(shape.length, piece), shape.outer}, size}, body, out, shape.length,
-                start.used, start.value);
-}
-
-/// A work-item folds each piece of `depth` elements, where neighbouring results have neighbouring elements.
-template <Element T>
-void fold_in_items(BufferView<T> out, const Source& source, Folding shape, int depth, Start<T> start,
-                   const Combiner<T>& combine) {
-    const auto body = [&](Reader<T> read, Span<T> results, Var<Index>& length, Var<bool>& has_first,
-                          Var<T>& first) {
-        const auto begin = global_id(1) * depth;
-        const auto element = [&](Value<Index> i) {
-            return read(global_id(2), i, global_id(0), length, global_size(0));
-        };
-        Var<T> total = element(begin);
-        for (auto i : range(begin + 1, min(begin + depth, length)))
-            total = combine(Laws::commutative_too, total, element(i));
-        if_(has_first, [&] { total = combine(Laws::commutative_too, first, total); });
-        results[(global_id(2) * global_size(1) + global_id(1)) * global_size(0) + global_id(0)] = total;
-    };
-    run_over<T>({source, shape.axis}, {"reduce_across", &combine.formula(), {depth}},
-                Range{shape.inner, divide_up(shape.length, depth), shape.outer}, body, out, shape.length,
-                start.used, start.value);
-}
-
-template <Element T>
-void fold(BufferView<T> out, const Source& source, Folding shape, Start<T> start,
-          const Combiner<T>& combine) {
-    if (shape.length == 0) {
-        if (!start.used && out.size() > 0) throw Error("there is no least or greatest of no elements");
-        return assign(start.value, out);
-    }
-    const Device device = out.device();
-    const int size = group_size_for(device, sizeof(T));
-    const bool in_groups = shape.inner == 1 && (shape.length >= size || shape.outer == 1);
-    // A user's totals that must stay in 16 bits are combined in pairs, so that none meets a far smaller one.
-    const int usual_depth = !in_groups ? 64 : is_cpu(device) ? 513 : 33;
-    const int depth = SixteenBitFloats<T> && combine.formula().is_users() ? 2 : usual_depth;
-    const Index pieces = divide_up(shape.length, in_groups ? Index{size} * depth : depth);
-    const BufferView<T> to = pieces == 1 ? out : uninitialised<T>(device, shape.outer * pieces * shape.inner);
-    if (in_groups)
-        fold_in_groups(to, source, shape, size, depth, pieces == 1 ? start : Start<T>{}, combine);
-    else
-        fold_in_items(to, source, shape, depth, pieces == 1 ? start : Start<T>{}, combine);
-    if (pieces > 1)
-        fold(out, Source{leaf_of_elements(to)}, {shape.outer, pieces, shape.inner}, start, combine);
-}
-
-/// Into one element.
-template <Element T>
-void fold_all(BufferView<T> out, Source source, Start<T> start, const Combiner<T>& combine) {
-    const Folding shape = source.fold_all();
-    if (shape.outer == 1) return fold(out, source, shape, start, combine);
-    const BufferView<T> rows = uninitialised<T>(out.device(), shape.outer);
-    fold(rows, source, shape, {}, combine);
-    fold(out, Source{leaf_of_elements(rows)}, {1, shape.outer, 1}, start, combine);
 }
 
 /// With no axes, a value on the host, and otherwise a buffer. `algorithm` is what the user called.

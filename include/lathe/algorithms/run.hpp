@@ -6,6 +6,8 @@
 #include <lathe/error.hpp>
 #include <lathe/kernel.hpp>
 
+#include <optional>
+
 namespace lathe {
 
 namespace detail {
@@ -78,6 +80,17 @@ LATHE_API Region allocate_without(const Region& shape, int axis, const TypeInfo&
 /// to the host's memory, so it takes no atomics. `call` is what the user called.
 LATHE_API Region allocate_result(const Device& device, const TypeInfo& type, const char* call);
 
+/// A word in which one launch counts its groups. Nothing clears it: it only ever rises, and `floor` is above
+/// all that an earlier launch can have left there, even one that failed.
+struct Arrivals {
+    static constexpr Index most = 1 << 20;
+    Region counter;
+    std::uint64_t floor;
+};
+
+/// Nothing if the launch might be run twice, as a graph's is.
+LATHE_API std::optional<Arrivals> arrivals_on(const Device& device);
+
 /// The element that `compute` stores in the view that it is given.
 template <Element T, std::invocable<BufferView<T>> Compute>
 T result_of(const char* call, const Device& device, Compute compute) {
@@ -106,6 +119,11 @@ BufferView<T> flat(BufferView<T, Rank> view) {
 
 /// The same elements, with that axis last and the others in their order.
 LATHE_API Region with_axis_last(const Region& region, int axis);
+
+template <MaybeConstElement T, int Rank>
+BufferView<T, Rank> axis_last(const BufferView<T, Rank>& view, int axis) {
+    return BufferView<T, Rank>{with_axis_last(view.lathe_region(), axis)};
+}
 
 /// Whether it has one stride from element to element, in row-major order.
 LATHE_API bool is_one_row(const Region& region);

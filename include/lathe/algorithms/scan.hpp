@@ -10,13 +10,12 @@ namespace detail {
 template <class F>
 concept ScanOperator = std::copy_constructible<F> && !std::same_as<F, Axis>;
 
-/// The elements, as totals in the shape of `out`, which may then be written in place.
+/// The elements, as totals in the shape of `out`.
 template <Element Total, Elements E>
 Source source_of_scan(const E& in, const Region& out) {
     require_shape("a scan", in, out);
     Source source = totals_of<Total>("a scan", in);
     source.broadcast_to(out);
-    source.keep_apart_from(out, true);
     return source;
 }
 
@@ -26,16 +25,19 @@ void scan_into(const E& in, BufferView<T, Rank> out, Start<T> start, const Combi
     require_room<T, ResultOf<E>>();
     Source source = source_of_scan<Total>(in, out.lathe_region());
     // An expression's kernel goes through gaps and transposes many times faster than a scan's can.
-    if (!source.is_one_row()) {
+    const bool is_copied = !source.is_one_row();
+    if (is_copied) {
         const BufferView<Total, Rank> dense{
             allocate_with(out.lathe_region(), out.device(), ElementTraits<Total>::info)};
         assign("a scan", std::move(source), std::array{leaf_of_elements(dense)});
         source = Source{leaf_of_elements(dense)};
     }
+    source.keep_apart_from(out.lathe_region(), true);
     const Combiner<Total> combiner{"a scan", combine};
+    const bool is_plain_sum = combiner.is_addition() && (AnyBuffer<E> || is_copied);
     as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
         scan<EmitTotals<StoreTotals<Inclusive>>, Total>(
-            {"scan", sizeof(Total), source.reads(row.lathe_region())}, source,
+            {"scan", sizeof(Total), source.reads(row.lathe_region()), is_plain_sum}, source,
             {start.used, converted<Total>(start.value)}, combiner, row);
     });
 }
@@ -45,7 +47,7 @@ template <bool Inclusive, Element T, Element Out>
 void scan_each_line(const Source& source, Folding shape, const T& start, const Combiner<T>& combine,
                     BufferView<Out> out) {
     const auto body = [&](Reader<T> read, Span<Out> results, Var<Index>& length, Var<T>& first) {
-        const auto join = in_order(combine);
+        const InOrder<T> join{combine};
         const auto store = [&](const Value<Index>& i, const Var<T>& total) {
             results.unchecked()[(global_id(1) * length + i) * global_size(0) + global_id(0)] =
                 stored_as<Out>(total);
@@ -72,10 +74,10 @@ void scan_each_line(const Source& source, Folding shape, const T& start, const C
 
 /// A group goes along each row.
 template <bool Inclusive, Element T, Element Out>
-void scan_each_row(const TilePolicy& policy, const Source& source, Folding shape, const T& start,
+void scan_each_row(const ItemLayout& policy, const Source& source, Folding shape, const T& start,
                    const Combiner<T>& combine, BufferView<Out> out) {
     const auto body = [&](Reader<T> read, Span<Out> results, Var<Index>& length, Var<T>& first) {
-        const auto join = in_order(combine);
+        const InOrder<T> join{combine};
         const auto process = [&](const GroupTile& tile, const auto& prefix_of) {
             EmitTotals<StoreTotals<Inclusive>>{}(tile, read, join, prefix_of, results);
         };
@@ -110,7 +112,7 @@ inline bool suits_lines(const Device& device, Folding shape) {
 }
 
 /// Whether a group for each row does. A row must fill a good part of a GPU's tile, and no more than that.
-inline bool suits_rows(const Device& device, const TilePolicy& policy, Folding shape) {
+inline bool suits_rows(const Device& device, const ItemLayout& policy, Folding shape) {
     if (shape.inner > 1) return false;
     if (policy.subgroups == 1) return shape.outer >= device.info().units;
     return shape.length <= policy.tile_size() && shape.length * 8 >= policy.tile_size();
@@ -125,9 +127,10 @@ void scan_along(const E& in, BufferView<T, Rank> out, Axis axis, const T& first,
     Source lines = source_of_scan<Total>(in, region);
     const Folding shape = lines.fold_along(axis.dimension, axis.dimension);
     if (out.size() == 0) return;
-    const TilePolicy policy = scan_policy(out.device(), sizeof(Total)).fitted_to(shape.length);
+    const ItemLayout policy = fitted_to(scan_policy(out.device(), sizeof(Total)), shape.length);
     const bool by_lines = suits_lines(out.device(), shape);
     if (!stalls<Total> && (by_lines || suits_rows(out.device(), policy, shape))) {
+        lines.keep_apart_from(region, true);
         const Combiner<Total> combiner{"a scan", combine};
         return as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
             if (by_lines)
@@ -139,10 +142,10 @@ void scan_along(const E& in, BufferView<T, Rank> out, Axis axis, const T& first,
     const auto marked = lathe::map(
         AsRuns<Total>{}, own_map([](const auto& i) { return i == 0; }, AxisIndex{axis.dimension}), in);
     Source source = source_of_scan<Runs<Total>>(marked, region);
+    source.keep_apart_from(region, true);
     source.fold_along(axis.dimension, Rank - 1);
     const Combiner<Runs<Total>> within{"a scan", WithinRuns<Combine>{{}, combine}};
-    as_one_row(BufferView<T, Rank>{with_axis_last(region, axis.dimension)}, Contents::replaced,
-               [&](BufferView<T> row) {
+    as_one_row(axis_last(out, axis.dimension), Contents::replaced, [&](BufferView<T> row) {
         scan<EmitTotals<StoreRuns<Inclusive>>, Runs<Total>>({"scan_runs", sizeof(Runs<Total>)}, source, {},
                                                             within, row, start);
     });

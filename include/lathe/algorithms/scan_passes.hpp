@@ -11,11 +11,19 @@
 
 namespace lathe::detail {
 
+struct ScanPlan {
+    const char* name;
+    std::size_t item_bytes = 0; ///< What a work-item holds of each element.
+    bool is_in_place = false;
+    /// It adds a buffer's own elements. So a second reading gives the same bits, and that of an element which
+    /// has been overwritten fails no check.
+    bool is_plain_sum = false;
+};
+
 /// On a GPU a lane loads 16 bytes at a time. Elsewhere a group is one vector of lanes, or for large elements
 /// one work-item, which goes through many tiles.
-inline TilePolicy scan_policy(const Device& device, std::size_t element_bytes) {
+inline ItemLayout scan_policy(const Device& device, std::size_t element_bytes) {
     const auto bytes = static_cast<int>(element_bytes);
-    constexpr int widest_load = 16;
     // The subgroups' totals are in shared memory.
     if (has_gpu_groups(device) && bytes <= 2048) {
         const int run = std::max(widest_load / bytes, 1);
@@ -33,13 +41,16 @@ inline Polling polling_for(const Device& device, Index tiles) {
 }
 
 template <Element T>
-auto in_order(const Combiner<T>& combine) {
-    return [&combine](const Var<T>& a, const Var<T>& b) { return combine(Laws::associative, a, b); };
-}
+struct InOrder {
+    const Combiner<T>& combine;
+
+    Var<T> operator()(const Var<T>& a, const Var<T>& b) const { return combine(Laws::associative, a, b); }
+    [[nodiscard]] bool is_addition() const { return combine.is_addition(); }
+};
 
 template <Element T>
-Recipe recipe_for(const char* name, const TilePolicy& policy, const Combiner<T>& combine) {
-    return {name, &combine.formula(), policy.key(), {.launch_bounds = {policy.group_size()}}};
+Recipe recipe_for(const char* name, const ItemLayout& policy, const Combiner<T>& combine) {
+    return {name, &combine.formula(), key_of(policy), {.launch_bounds = {policy.group_size()}}};
 }
 
 /// Calls `emit(i, before, through, join, outputs...)` for each element, with the totals before it and through
@@ -49,7 +60,7 @@ struct EmitTotals {
     template <Element T, Joins<T> Join>
     void operator()(const GroupTile& tile, const Reader<T>& read, const Join& join, const auto& prefix_of,
                     auto&... outputs) const {
-        TileScan<T, Join> scan{tile.policy(), tile.load(read), join};
+        TileScan<T, Join> scan{tile.policy(), tile.load<T>(read), join};
         scan.start_from(prefix_of(scan.total()));
         tile.for_each_present([&](int item) {
             Emit{}(tile.index(item), scan.before(item), scan.through(item), join, outputs...);
@@ -66,44 +77,78 @@ struct StoreTotals {
     }
 };
 
-/// It reads each element once. Nothing that it writes may be among them.
-template <std::default_initializable Process, std::integral T, class... Out>
-void scan_in_one_pass(const char* name, const TilePolicy& policy, Polling polling, const Source& source,
+/// The total of a whole tile, by one subgroup. A sum that rounds takes the same tree as the tile's own scan.
+template <ScalarElement T>
+Var<T> total_by_subgroup(const ItemLayout& policy, const Reader<T>& read, const Value<Index>& first,
+                         const Joins<T> auto& join) {
+    if constexpr (std::integral<T>)
+        if (adds_exactly<T>(join)) {
+            Var<T> share;
+            for (auto row : range(0, policy.tile_size(), policy.lanes).unroll(1))
+                share += read(first + row + lane_id());
+            return cast<T>(subgroup_sum(share));
+        }
+    const ItemLayout row{.run = std::integral<T> ? 1 : policy.run};
+    const int part_size = std::integral<T> ? policy.tile_size() : policy.tile_size() / policy.subgroups;
+    Total<T> parts;
+    for (auto part : range(0, policy.tile_size(), part_size).unroll(1)) {
+        Total<T> rows;
+        for (auto offset : range(0, part_size, row.tile_size()).unroll(1)) {
+            std::vector<Var<T>> items(static_cast<std::size_t>(row.run));
+            for (int n = 0; Var<T>& item : items) item = read(first + part + offset + own_offset(row) + n++);
+            rows = {true, rows.then(TileScan<T, Plain<decltype(join)>>{row, items, join}.total(), join)};
+        }
+        parts = {true, parts.then(rows.value, join)};
+    }
+    return parts.value;
+}
+
+/// It reads each element once. Floating-point numbers must be added, and their prefixes are `double`s.
+template <std::default_initializable Process, ScalarElement T, class... Out>
+void scan_in_one_pass(const ScanPlan& plan, const ItemLayout& policy, Polling polling, const Source& source,
                       Start<T> start, const Combiner<T>& combine, const Out&... outputs) {
+    using Prefix = std::conditional_t<std::integral<T>, T, double>;
     const Index tiles = divide_up(source.size(), policy.tile_size());
-    const Index post_words = tiles * Posts<T>::words_each;
+    const Index post_words = tiles * Posts<Prefix>::words_each;
     // The last word numbers the tiles.
     BufferView<std::uint64_t> words = uninitialised<std::uint64_t>(source.device(), post_words + 1);
     fill(words, 0);
     const auto body = [&](Reader<T> read, Span<std::uint64_t> board, Var<Polling>& polls, Var<Index>& count,
                           Var<bool>& has_first, Var<T>& first, auto&... results) {
-        const auto join = in_order(combine);
+        const InOrder<T> join{combine};
         const Value<Index> number = next_tile_number(board[board.size() - 1]);
         const auto total_of_tile = [&](const Value<Index>& earlier) {
-            Total<T> rows;
-            for (auto row : range(0, policy.tile_size(), policy.lanes).unroll(1)) {
-                const Var<T> own = read(earlier * policy.tile_size() + row + lane_id());
-                const Var<T> through = scan_whole_subgroup<T>(own, join, policy.lanes);
-                rows = {true, rows.then(Var<T>(shuffle_from(through, policy.lanes - 1)), join)};
+            return Var<Prefix>(total_by_subgroup<T>(policy, read, earlier * policy.tile_size(), join));
+        };
+        const Poller<Prefix, decltype(total_of_tile)> poller{Posts<Prefix>{board}, polls, total_of_tile,
+                                                             plan.is_in_place};
+        const auto find_prefix = [&](const Var<Prefix>& total) {
+            poller.post(number, Posted::total, total);
+            Total<Prefix> before;
+            if constexpr (std::integral<T>) {
+                before = look_back(poller, number, join);
+                poller.post(number, Posted::prefix, before.then(total, join));
+            } else {
+                before = look_back_in_order(poller, number);
+                poller.post(number, Posted::prefix, before.value + total);
             }
-            return rows.value;
+            return cast<T>(before.value);
         };
         const auto prefix_of = [&](const Var<T>& total) {
             const SharedArray<T> found{1};
             if_(subgroup_id() == 0, [&] {
-                const Total<T> before = look_back(Posts<T>{board}, number, total, polls, join, total_of_tile);
-                if_(lane_id() == 0, [&] { found[0] = before.value; });
+                const Value<T> before = find_prefix(Var<Prefix>(total));
+                if_(lane_id() == 0, [&] { found[0] = before; });
             });
             barrier();
             return Total<T>{has_first, first}.then(Total<T>{number > 0, found[0]}, join);
         };
         Process{}(GroupTile{policy, number * policy.tile_size(), count}, read, join, prefix_of, results...);
     };
-    Recipe recipe = recipe_for(name, policy, combine);
+    Recipe recipe = recipe_for(plan.name, policy, combine);
+    recipe.policy.back() = plan.is_in_place;
     // A fourth group on each unit hides more of the look-back, where the registers allow one.
-    if (sizeof(T) <= 4 && combine.is_addition() && source.leaves().size() == 1 &&
-        !source.formula().is_users())
-        recipe.options.launch_bounds.min_groups_per_unit = 4;
+    if (sizeof(Prefix) <= 4 && plan.is_plain_sum) recipe.options.launch_bounds.min_groups_per_unit = 4;
     run_over<T>({source}, recipe, Grid{tiles, policy.group_size()}, body, words, polling, source.size(),
                 start.used, start.value, outputs...);
 }
@@ -111,7 +156,7 @@ void scan_in_one_pass(const char* name, const TilePolicy& policy, Polling pollin
 /// The elements that one group takes. A group of one subgroup takes many tiles, unless its total
 /// would stall.
 template <Element T>
-Index segment_length(const Device& device, const TilePolicy& policy, Index count) {
+Index segment_length(const Device& device, const ItemLayout& policy, Index count) {
     if (policy.subgroups > 1 || stalls<T>) return std::max(policy.tile_size(), 2);
     constexpr Index most_segments = 1024;
     const Index shortest = device.info().is_gpu ? 256 : 16384;
@@ -122,7 +167,7 @@ Index segment_length(const Device& device, const TilePolicy& policy, Index count
 /// Calls `process(tile, prefix_of)` for each tile from `begin` to `end`, and gives their total. A group of
 /// several subgroups has one tile.
 template <Element T>
-Var<T> go_through_segment(const TilePolicy& policy, const Value<Index>& begin, const Value<Index>& end,
+Var<T> go_through_segment(const ItemLayout& policy, const Value<Index>& begin, const Value<Index>& end,
                           const Total<T>& start, const Joins<T> auto& join, const auto& process) {
     Total<T> tiles;
     const auto prefix_of = [&](const Var<T>& total) {
@@ -142,7 +187,7 @@ Var<T> go_through_segment(const TilePolicy& policy, const Value<Index>& begin, c
 
 /// The same for the group's own segment. Its start is a multiple of a constant, so that loads can be wide.
 template <Element T>
-Var<T> go_through_own_segment(const TilePolicy& policy, const Value<Index>& count, const Value<Index>& length,
+Var<T> go_through_own_segment(const ItemLayout& policy, const Value<Index>& count, const Value<Index>& length,
                               const Total<T>& start, const Joins<T> auto& join, const auto& process) {
     if (policy.subgroups > 1)
         return go_through_segment<T>(policy, group_id() * policy.tile_size(), count, start, join, process);
@@ -152,16 +197,16 @@ Var<T> go_through_own_segment(const TilePolicy& policy, const Value<Index>& coun
 
 /// The total of each whole segment that `totals` has room for.
 template <Element T>
-void total_segments(const TilePolicy& policy, const Source& source, Index length, const Combiner<T>& combine,
+void total_segments(const ItemLayout& policy, const Source& source, Index length, const Combiner<T>& combine,
                     BufferView<T> totals) {
     const auto segments = static_cast<Index>(totals.size());
     // A reduction is faster, but takes the elements in any order.
     if (combine.is_addition()) return fold(totals, source, {segments, length, 1}, {}, combine);
     const auto body = [&](Reader<T> read, Span<T> results, Var<Index>& count, Var<Index>& each) {
-        const auto join = in_order(combine);
+        const InOrder<T> join{combine};
         const Var<T> total = go_through_own_segment<T>(policy, count, each, {}, join,
                                                        [&](const GroupTile& tile, const auto& prefix_of) {
-            prefix_of(TileScan<T, decltype(join)>{policy, tile.load(read), join}.total());
+            prefix_of(TileScan<T, decltype(join)>{policy, tile.load<T>(read), join}.total());
         });
         if_(local_id() == 0, [&] { results[group_id()] = total; });
     };
@@ -173,7 +218,7 @@ void total_segments(const TilePolicy& policy, const Source& source, Index length
 /// The tree depends on the sizes alone, and each element is read for the last time by the work-item that
 /// stores its total.
 template <std::default_initializable Process, Element T, class... Out>
-void scan_in_two_passes(const char* name, const TilePolicy& policy, const Source& source, Start<T> start,
+void scan_in_two_passes(const char* name, const ItemLayout& policy, const Source& source, Start<T> start,
                         const Combiner<T>& combine, const Out&... outputs) {
     const Device device = source.device();
     const Index length = segment_length<T>(device, policy, source.size());
@@ -182,12 +227,12 @@ void scan_in_two_passes(const char* name, const TilePolicy& policy, const Source
     if (segments > 1) {
         total_segments(policy, source, length, combine, totals);
         scan_in_two_passes<EmitTotals<StoreTotals<true>>>(
-            "scan", scan_policy(device, sizeof(T)).fitted_to(segments - 1), Source{leaf_of_elements(totals)},
+            "scan", fitted_to(scan_policy(device, sizeof(T)), segments - 1), Source{leaf_of_elements(totals)},
             start, combine, totals);
     }
     const auto body = [&](Reader<T> read, Span<const T> earlier, Var<Index>& count, Var<Index>& each,
                           Var<bool>& has_first, Var<T>& first, auto&... results) {
-        const auto join = in_order(combine);
+        const InOrder<T> join{combine};
         Total<T> before{has_first, first};
         if_(group_id() > 0, [&] { before = {true, earlier[group_id() - 1]}; });
         go_through_own_segment<T>(policy, count, each, before, join,
@@ -199,23 +244,20 @@ void scan_in_two_passes(const char* name, const TilePolicy& policy, const Source
                 read_only(totals), source.size(), length, start.used, start.value, outputs...);
 }
 
-struct ScanPlan {
-    const char* name;
-    std::size_t item_bytes; ///< What a work-item holds of each element.
-    bool is_in_place = false;
-};
-
 template <std::default_initializable Process, Element T, class... Out>
 void scan(const ScanPlan& plan, const Source& source, Start<T> start, const Combiner<T>& combine,
           const Out&... outputs) {
     if (source.size() == 0) return;
     const Device device = source.device();
-    const TilePolicy policy = scan_policy(device, plan.item_bytes).fitted_to(source.size());
-    if constexpr (std::integral<T>) {
+    const ItemLayout policy = fitted_to(scan_policy(device, plan.item_bytes), source.size());
+    if constexpr (std::integral<T> || std::floating_point<T>) {
         const Index tiles = divide_up(source.size(), policy.tile_size());
-        if (policy.subgroups > 1 && tiles > 1 && !plan.is_in_place)
-            return scan_in_one_pass<Process>(plan.name, policy, polling_for(device, tiles), source, start,
-                                             combine, outputs...);
+        const bool can_look_back =
+            std::integral<T> ? plan.is_plain_sum || !plan.is_in_place
+                             : plan.is_plain_sum && device.info().capabilities.has(Capability::fp64);
+        if (policy.subgroups > 1 && tiles > 1 && can_look_back)
+            return scan_in_one_pass<Process>(plan, policy, polling_for(device, tiles), source, start, combine,
+                                             outputs...);
     }
     scan_in_two_passes<Process>(plan.name, policy, source, start, combine, outputs...);
 }

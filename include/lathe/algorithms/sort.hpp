@@ -120,11 +120,6 @@ inline void require_pairs(const Region& keys, const Region& values) {
     if (overlap(keys, values)) throw Error("the keys and the values of a sort overlap");
 }
 
-template <Element T, int Rank>
-BufferView<T, Rank> axis_last(const BufferView<T, Rank>& view, Axis axis) {
-    return BufferView<T, Rank>{with_axis_last(view.lathe_region(), axis.dimension)};
-}
-
 template <Elements Keys, AnyBuffer Places>
 auto copy_of_keys(const Keys& keys, const Places& places) {
     using K = ResultOf<Keys>;
@@ -160,7 +155,7 @@ void sort(Keys&& keys, Values&& values, SortOrder order = SortOrder::ascending) 
 template <detail::SortKeys Keys, std::same_as<Axis> Along>
 void sort(Keys&& keys, Along axis, SortOrder order = SortOrder::ascending) {
     using namespace detail;
-    as_one_row(axis_last(view_of(keys), axis), Contents::read,
+    as_one_row(axis_last(view_of(keys), axis.dimension), Contents::read,
                RowSort{order, region::extent(keys.lathe_region(), axis.dimension)});
 }
 
@@ -168,7 +163,7 @@ template <detail::SortKeys Keys, WritableBuffer Values, std::same_as<Axis> Along
 void sort(Keys&& keys, Values&& values, Along axis, SortOrder order = SortOrder::ascending) {
     using namespace detail;
     require_pairs(keys.lathe_region(), values.lathe_region());
-    sort_pairs(axis_last(view_of(keys), axis), axis_last(view_of(values), axis),
+    sort_pairs(axis_last(view_of(keys), axis.dimension), axis_last(view_of(values), axis.dimension),
                RowSort{order, region::extent(keys.lathe_region(), axis.dimension)});
 }
 

@@ -10,15 +10,16 @@
 namespace lathe::detail {
 
 struct SweepPolicy {
-    TilePolicy tile;
+    ItemLayout tile;
     int groups_per_unit = 0; ///< For the launch bounds.
     int patience = 4096;     ///< Polls that find nothing, before a work-item counts the tile itself.
 
     /// Its kernels run no code of the user's, and need no checks.
     [[nodiscard]] Recipe recipe(const char* name) const {
-        PolicyKey key = tile.key();
-        key.back() = groups_per_unit;
-        return {name, nullptr, key, {.launch_bounds = {radix, groups_per_unit}, .checked = false}};
+        return {name,
+                nullptr,
+                key_of(tile, groups_per_unit),
+                {.launch_bounds = {radix, groups_per_unit}, .checked = false}};
     }
 };
 
@@ -40,7 +41,7 @@ SweepPolicy sweep_policy(const Device& device) {
 template <ScalarElement K, Element... V>
 void sort_rows_in_groups(SweepPolicy policy, Index length, SortOrder order, int passes, BufferView<K> keys,
                          BufferView<V>... values) {
-    policy.tile = policy.tile.fitted_to(length);
+    policy.tile = fitted_to(policy.tile, length);
     policy.groups_per_unit = 0;
     const auto body = [&](Var<Index>& each, Var<Digit>& digit, Var<int>& digits, Var<K>& padding,
                           Span<K> data, Span<V>... carried) {
@@ -112,8 +113,7 @@ template <ScalarElement K, std::unsigned_integral Word>
 void count_all_digits(SortOrder order, int passes, BufferView<const K> keys, BufferView<Word> starts,
                       BufferView<Word> posts) {
     const Device device = keys.device();
-    constexpr int widest_load = 16;
-    const TilePolicy policy{.subgroups = radix / 32, .rows = 2, .run = widest_load / int{sizeof(KeyBits<K>)}};
+    const ItemLayout policy{.subgroups = radix / 32, .rows = 2, .run = widest_load / int{sizeof(KeyBits<K>)}};
     const auto count = [&](Span<const K> in, Span<Word> counts, Span<Word> to_clear, Var<Digit>& digit) {
         const SharedArray<std::uint32_t, 2> own{passes, radix};
         for (int pass = 0; pass < passes; ++pass) own(pass, local_id()) = 0U;

@@ -6,7 +6,7 @@
 //     store   neighbours in the stage go to neighbouring addresses
 #pragma once
 
-#include <lathe/algorithms/group_tile.hpp>
+#include <lathe/algorithms/item_policies.hpp>
 #include <lathe/algorithms/keys.hpp>
 #include <lathe/algorithms/laws.hpp>
 #include <lathe/dsl/atomics.hpp>
@@ -117,7 +117,7 @@ private:
     }
 
     const GroupTile& tile_;
-    TilePolicy policy_;
+    ItemLayout policy_;
     const Var<Digit>& digit_;
     std::vector<Var<K>> keys_;
     SharedArray<Count, 2> counters_;

@@ -62,6 +62,9 @@ public:
     /// Whether each buffer has one stride from element to element, in row-major order.
     [[nodiscard]] bool is_one_row() const;
 
+    /// The elements that one aligned load of 16 bytes takes from the widest buffer, or 1 if any has gaps.
+    [[nodiscard]] int neighbours_in_load() const;
+
     /// For a reduction along an axis, which it may move to where the memory is read best.
     Folding fold_along(int axis);
     /// The same, with the axis moved to `place`. The others keep their order.
@@ -107,6 +110,13 @@ public:
                       const Value<Index>& length, const Value<Index>& inners) const {
         if (is_flat(walk_)) return (*this)((outer * length + i) * inners + inner);
         return result<T, 0>(outer, i, inner);
+    }
+
+    /// The element that is `offset` after the start of that row, which `may_pass` its end.
+    Var<T> past_row(const Value<Index>& outer, const Value<Index>& row, const Value<Index>& offset,
+                    const Value<Index>& length, const Value<Index>& inners, bool may_pass) const {
+        if (is_flat(walk_) || !may_pass) return (*this)(outer, row, offset, length, inners);
+        return result<T, 0>(outer, row + offset / inners, offset % inners);
     }
 
     template <Element R, std::size_t N, std::same_as<Value<Index>>... Coordinate>

@@ -3,6 +3,7 @@
 
 #include "compile/positions.hpp"
 #include "ir/lines.hpp"
+#include "targets/cpu/own_elements.hpp"
 #include "targets/cpu/spin_loops.hpp"
 
 #include <lathe/error.hpp>
@@ -80,8 +81,10 @@ public:
                 accesses.push_back(std::move(*access));
         find_intricate(accesses, llvm::any_of(all, llvm::IsaPred<llvm::FenceInst>));
         // A copy may still be writing when its barrier has been passed.
-        if (llvm::none_of(all, [](const Instruction* at) { return note_of(*at) == Note::copy_start; }))
+        if (llvm::none_of(all, [](const Instruction* at) { return note_of(*at) == Note::copy_start; })) {
             find_quiet_reads(accesses);
+            if (entry_.variant.distinct) find_own_elements(accesses);
+        }
         for (const Access& access : accesses)
             if (access.point.shared || !entry_.variant.distinct || written_.contains(access.point.object))
                 watch(access);
@@ -166,6 +169,17 @@ private:
             point.intricate = has_fences || (uses_of(point).atomic && uses_of(point).plain);
     }
 
+    void find_own_elements(const std::vector<Access>& accesses) {
+        for (const auto& [instruction, base, point] : accesses) {
+            if (point.shared) continue;
+            const auto own = point.is_atomic()
+                                 ? std::nullopt
+                                 : OwnElement::of(entry_, accessed_pointer(*instruction), point.size);
+            std::optional<OwnElement>& all = own_elements_.try_emplace(point.object, own).first->second;
+            if (all != own) all.reset();
+        }
+    }
+
     /// Between two barriers, a group runs only what can be reached from the first without passing another.
     void find_quiet_reads(std::vector<Access>& accesses) {
         llvm::SetVector<llvm::BasicBlock*> starts;
@@ -214,6 +228,10 @@ private:
             before->isAtomic() ? point.size : llvm::getLoadStoreAlignment(before).value());
         std::uint32_t& granule = point.shared ? kernel_.granules.back() : kernel_.granules[point.object];
         granule = std::min({granule ? granule : point.size, point.size, alignment});
+        if (const std::optional<OwnElement> own = point.shared ? std::nullopt : own_elements_[point.object]) {
+            llvm::IRBuilder<> b(before);
+            before = llvm::SplitBlockAndInsertIfThen(own->wraps(b, entry_), before, false);
+        }
         if (point.quiet && std::cmp_less(point.object, sanitizer_filled.size())) {
             llvm::IRBuilder<> b(before);
             Value* flag = b.CreateIntToPtr(
@@ -295,6 +313,7 @@ private:
     std::map<WatchPoint, std::uint32_t> numbers_;
     llvm::DenseMap<Value*, int> arrays_;
     llvm::SmallDenseSet<int> written_;
+    std::map<int, std::optional<OwnElement>> own_elements_; ///< For a span whose every access is to one.
     int distinct_points_ = 0;
 };
 

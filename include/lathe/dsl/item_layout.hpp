@@ -1,10 +1,9 @@
 // A run of elements that a group holds in its registers: how they are dealt out, loaded, scanned and stored.
 #pragma once
 
-#include <lathe/algorithms/run.hpp>
 #include <lathe/dsl/scans.hpp>
 
-namespace lathe::detail {
+namespace lathe {
 
 /// Each subgroup has a part of the tile, as rows in which each lane has a run of neighbours. So a row is one
 /// wide load for each lane, and nothing goes through shared memory to be put in order. With 2 lanes, 2 rows
@@ -12,51 +11,48 @@ namespace lathe::detail {
 ///
 ///     lane 0:  0  1  2     6  7  8
 ///     lane 1:  3  4  5     9 10 11
-struct TilePolicy {
-    int lanes = 32; ///< Or 1, for a lone work-item that uses no subgroup operation.
-    int subgroups = 1;
+struct ItemLayout {
+    int lanes = 32;    ///< Or 1, for a lone work-item that uses no subgroup operation.
+    int subgroups = 1; ///< All of the group's, or 1 for a tile that each subgroup holds by itself.
     int rows = 1;
     int run = 1;
 
     [[nodiscard]] int group_size() const { return lanes * subgroups; }
     [[nodiscard]] int items() const { return rows * run; }
     [[nodiscard]] int tile_size() const { return group_size() * items(); }
-    [[nodiscard]] PolicyKey key() const { return {lanes, subgroups, rows, run}; }
-
-    /// Where a quarter of the rows hold `count` elements, they compile and run sooner.
-    [[nodiscard]] TilePolicy fitted_to(Index count) const {
-        const TilePolicy quarter{lanes, subgroups, std::max(rows / 4, 1), run};
-        return subgroups > 1 && count <= quarter.tile_size() ? quarter : *this;
-    }
 };
 
-/// Whether the device is a GPU that runs groups of 8 subgroups of 32.
-inline bool has_gpu_groups(const Device& device) {
-    const DeviceInfo& info = device.info();
-    return info.is_gpu && info.capabilities.has(Capability::subgroups_32) && info.max_group_size >= 256;
+namespace detail {
+
+/// From a work-item's first item to another.
+inline int offset_of(const ItemLayout& layout, int item) {
+    return item / layout.run * layout.lanes * layout.run + item % layout.run;
 }
 
-/// The bytes of a tile that each work-item of a GPU can keep in registers. Intel's has a quarter as many at
-/// 32 lanes.
-inline int register_bytes_for_tile(const Device& device) {
-    return device.info().capabilities.kind == TargetKind::nvptx ? 128 : 32;
+/// From the start of a tile to the work-item's first item.
+inline Value<Index> own_offset(const ItemLayout& layout) {
+    if (layout.lanes == 1) return 0;
+    if (layout.subgroups == 1) return lane_id() * layout.run;
+    return subgroup_id() * (layout.lanes * layout.items()) + lane_id() * layout.run;
 }
 
 /// The places of one work-item's items, in a tile that may reach past the end of the data.
 class GroupTile {
 public:
-    GroupTile(TilePolicy policy, const Value<Index>& first, const Value<Index>& end)
+    GroupTile(ItemLayout policy, const Value<Index>& first, const Value<Index>& end)
         : policy_{policy}, first_{first}, end_{end}, own_{own_offset(policy)},
           present_{cast<int>(min(end - first, policy.tile_size()))} {}
 
-    [[nodiscard]] const TilePolicy& policy() const { return policy_; }
+    [[nodiscard]] const ItemLayout& policy() const { return policy_; }
     [[nodiscard]] const Value<Index>& first() const { return first_; }
     /// The number of its elements that are before the end.
     [[nodiscard]] const Value<int>& present() const { return present_; }
     [[nodiscard]] Value<bool> is_whole() const { return present_ == policy_.tile_size(); }
 
-    [[nodiscard]] Value<Index> index(int item) const { return first_ + own_ + offset_of(item); }
-    [[nodiscard]] Value<bool> has(int item) const { return offset_of(item) < present_ - cast<int>(own_); }
+    [[nodiscard]] Value<Index> index(int item) const { return first_ + own_ + offset_of(policy_, item); }
+    [[nodiscard]] Value<bool> has(int item) const {
+        return offset_of(policy_, item) < present_ - cast<int>(own_);
+    }
 
     /// Calls one of the two for each item. A whole tile's code has no test for each.
     void for_each(const std::invocable<int> auto& in_whole,
@@ -74,7 +70,7 @@ public:
 
     /// Past the end it repeats the last element, which changes no total of a scan that is used.
     template <Element T>
-    [[nodiscard]] std::vector<Var<T>> load(const Reader<T>& read) const {
+    [[nodiscard]] std::vector<Var<T>> load(const std::invocable<Value<Index>> auto& read) const {
         std::vector<Var<T>> items(static_cast<std::size_t>(policy_.items()));
         if_(is_whole(), [&] {
             for (int item = 0; Var<T>& each : items) each = read(index(item++));
@@ -92,30 +88,30 @@ public:
     }
 
 private:
-    [[nodiscard]] int offset_of(int item) const {
-        return item / policy_.run * policy_.lanes * policy_.run + item % policy_.run;
-    }
-
-    static Value<Index> own_offset(const TilePolicy& policy) {
-        if (policy.subgroups == 1) return local_id() * policy.run;
-        return subgroup_id() * (policy.lanes * policy.items()) + lane_id() * policy.run;
-    }
-
-    TilePolicy policy_;
+    ItemLayout policy_;
     Value<Index> first_;
     Value<Index> end_;
     Value<Index> own_;
     Value<int> present_;
 };
 
+/// Whether the operator says that it adds, and the sums are exact. Zero then stands for no total, order does
+/// not matter, and a term can be taken away again.
+template <Element T>
+bool adds_exactly(const Joins<T> auto& join) {
+    if constexpr (std::integral<T> && sizeof(T) >= 4 && requires { join.is_addition(); })
+        return join.is_addition();
+    return false;
+}
+
 /// A scan of a tile's items, in their order. With several subgroups it holds a barrier, and must not be in a
 /// loop.
 template <Element T, Joins<T> Join>
 class TileScan {
 public:
-    TileScan(const TilePolicy& policy, std::vector<Var<T>> items, const Join& join)
+    TileScan(const ItemLayout& policy, std::vector<Var<T>> items, const Join& join)
         : run_{static_cast<std::size_t>(policy.run)}, join_{join}, through_{std::move(items)} {
-        Total<T> earlier_rows;
+        Total<T> earlier_rows{adds_exactly<T>(join)};
         for (std::size_t first = 0; first < through_.size(); first += run_) {
             for (std::size_t n = first + 1; n < first + run_; ++n)
                 through_[n] = join(through_[n - 1], through_[n]);
@@ -149,11 +145,13 @@ public:
     }
 
 private:
-    Scanned<T> across_lanes(const TilePolicy& policy, const Var<T>& own) const {
+    Scanned<T> across_lanes(const ItemLayout& policy, const Var<T>& own) const {
         if (policy.lanes == 1) return {{}, own};
         const Var<T> through = scan_whole_subgroup<T>(own, join_, policy.lanes);
-        return {{lane_id() > 0, Var<T>(shuffle_from(through, cast<int>(lane_id()) - 1))},
-                Var<T>(shuffle_from(through, policy.lanes - 1))};
+        const Var<T> all(shuffle_from(through, policy.lanes - 1));
+        if constexpr (std::integral<T>)
+            if (adds_exactly<T>(join_)) return {{true, cast<T>(through - own)}, all};
+        return {{lane_id() > 0, Var<T>(shuffle_from(through, cast<int>(lane_id()) - 1))}, all};
     }
 
     std::size_t run_;
@@ -163,4 +161,5 @@ private:
     Scanned<T> subgroups_;
 };
 
-} // namespace lathe::detail
+} // namespace detail
+} // namespace lathe
