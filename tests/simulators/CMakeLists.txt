@@ -11,7 +11,7 @@ endfunction()
 if(LATHE_JUDGE_CUDA_H)
     lathe_simulator(lathe_cuda_simulator cuda)
     target_include_directories(lathe_cuda_simulator SYSTEM PRIVATE ${LATHE_JUDGE_CUDA_H_DIR})
-    target_compile_options(lathe_cuda_simulator PRIVATE -O2 -frounding-math -ffp-contract=off)
+    target_compile_options(lathe_cuda_simulator PRIVATE -O2 -frounding-math -ffp-contract=off -fno-semantic-interposition)
     set_target_properties(lathe_cuda_simulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 endif()
 

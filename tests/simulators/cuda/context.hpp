@@ -60,7 +60,15 @@ inline constexpr std::size_t memory_bytes = std::size_t{1} << 30;
 
 inline int capability() { return setting("LATHE_SIM_SM", 90); }
 inline int driver_version() { return setting("LATHE_SIM_DRIVER", 13000); }
-inline int most_shared_bytes() { return (capability() == 75 ? 64 : capability() == 90 ? 227 : 99) * 1024; }
+
+inline int most_shared_bytes() {
+    switch (capability()) {
+    case 75: return 64 * 1024;
+    case 80: return 163 * 1024;
+    case 90: return 227 * 1024;
+    default: return 99 * 1024;
+    }
+}
 
 /// The first device's primary context, which also holds the state of the second, if LATHE_SIM_DEVICES is 2.
 inline CUctx_st& primary() {

@@ -1,11 +1,16 @@
-// Threads, their memory, calls, barriers and warp instructions.
+// Gives the threads of each block their turns, and runs the instructions that need only one thread.
 #include "simulators/cuda/machine.hpp"
 
+#include "simulators/cuda/barriers.hpp"
+#include "simulators/cuda/copies.hpp"
 #include "simulators/cuda/matrix.hpp"
+#include "simulators/cuda/mbarriers.hpp"
+#include "simulators/cuda/tensor_copies.hpp"
+#include "simulators/cuda/warp.hpp"
+#include "simulators/cuda/wgmma.hpp"
 #include "simulators/settings.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <memory>
 #include <random>
@@ -16,75 +21,32 @@ namespace lathe::simulator {
 namespace {
 
 using enum Modifier;
-constexpr std::size_t warp_size = 32;
-constexpr Word poisoned_word = 0xCDCDCDCDCDCDCDCD;
-
-struct Frame {
-    const Function* function;
-    const Instruction* next;
-    Word base;
-    std::vector<Word> registers;
-};
-
-struct Thread {
-    std::vector<Frame> frames; ///< Empty once it has exited.
-    std::vector<std::byte> stack;
-    const Instruction* waits_at = nullptr;
-    bool carry = false;
-    /// Batches of asynchronous copies, which land only when they are waited for. The last is still open.
-    std::vector<std::vector<std::function<void()>>> copies{1};
-
-    [[nodiscard]] Word read(const Operand& operand) const {
-        const Frame& frame = frames.back();
-        const Word value = operand.offset + (operand.reg < 0 ? 0 : frame.registers[operand.reg]) +
-                           (operand.in_frame ? frame.base : 0);
-        return operand.negated ? ~value : value;
-    }
-
-    void write(const Operand& operand, Word value) {
-        if (operand.reg < 0) throw Fault("a result that is not one register");
-        frames.back().registers[operand.reg] = value;
-    }
-
-    void enter(const Function& function) {
-        const Word base = (stack.size() + 63) / 64 * 64;
-        stack.resize(base + function.frame_bytes, poison);
-        frames.push_back(
-            {&function, function.code.data(), base, std::vector<Word>(function.registers, poisoned_word)});
-        std::copy_n(frames.front().registers.begin(), special_registers.size(),
-                    frames.back().registers.begin());
-    }
-};
-
-std::span<const Operand> elements(const Operand& operand) {
-    return operand.parts.empty() ? std::span(&operand, 1) : std::span(operand.parts);
-}
-
-Word window_of(const Instruction& in) {
-    return in.has(shared) ? Memory::shared_window : in.has(local) || in.has(param) ? Memory::local_window : 0;
-}
-
-/// The operation that an atomic or a `redux` names.
-Arithmetic combination_of(const Instruction& in) {
-    for (const auto& [modifier, opcode] :
-         {std::pair{add, "add"}, {min, "min"}, {max, "max"}, {and_, "and"}, {or_, "or"}})
-        if (in.has(modifier)) return find_arithmetic(opcode);
-    return find_arithmetic("xor");
-}
 
 class Block {
 public:
     Block(const Launch& launch, Memory& memory, const std::array<unsigned, 3>& id)
-        : launch_{launch}, memory_{memory}, static_shared_(launch.module->shared_bytes, poison),
-          dynamic_shared_(launch.dynamic_shared_bytes, poison) {
+        : launch_{launch}, spaces_{launch, memory} {
         const auto [x, y, z] = launch.block;
         threads_.resize(std::size_t{x} * y * z);
         for (Word n = 0; Thread& thread : threads_) {
+            thread.index = static_cast<std::uint32_t>(n);
             thread.enter(*launch.kernel);
-            std::ranges::copy(launch.parameters, thread.stack.begin());
-            const Word specials[] = {
-                n % x,          n / x % y,      n / x / y,    x, y, z, id[0], id[1], id[2], launch.grid[0],
-                launch.grid[1], launch.grid[2], n % warp_size};
+            std::ranges::copy(launch.parameters, thread.stack.data() + launch.module->parameter_start);
+            const Word specials[] = {n % x,
+                                     n / x % y,
+                                     n / x / y,
+                                     x,
+                                     y,
+                                     z,
+                                     id[0],
+                                     id[1],
+                                     id[2],
+                                     launch.grid[0],
+                                     launch.grid[1],
+                                     launch.grid[2],
+                                     n % warp_size,
+                                     0,
+                                     spaces_.shared.dynamic_start()};
             std::ranges::copy(specials, thread.frames.back().registers.begin());
             ++n;
         }
@@ -96,13 +58,29 @@ public:
         bool moved = false;
         for (Thread& thread : threads_) moved |= advance(thread, time_slice);
         for (std::size_t first = 0; first < threads_.size(); first += warp_size)
-            moved |= meet(warp_at(first));
-        return moved || release_barrier();
+            moved |= meet_in_warp(threads_at(first, warp_size), spaces_);
+        for (std::size_t first = 0; first < threads_.size(); first += warpgroup_size)
+            moved |= meet_at_wgmma(threads_at(first, warpgroup_size), spaces_.shared);
+        if (moved || barriers_.release(threads_) || mbarriers_.end_waits(threads_, spaces_)) return true;
+        finish();
+        return false;
     }
 
 private:
-    std::span<Thread> warp_at(std::size_t first) {
-        return std::span(threads_).subspan(first, std::min(warp_size, threads_.size() - first));
+    std::span<Thread> threads_at(std::size_t first, std::size_t count) {
+        return std::span(threads_).subspan(first, std::min(count, threads_.size() - first));
+    }
+
+    /// No thread can move, so all must have exited, with nothing in flight that still needs the block.
+    void finish() {
+        for (const Thread& thread : threads_)
+            if (thread.waits_at)
+                fail_at(*thread.waits_at, "the threads of a block wait at different instructions");
+        mbarriers_.require_no_loads();
+        for (Thread& thread : threads_) {
+            if (!thread.wgmmas.empty()) throw Fault("a block exited with a wgmma outstanding");
+            finish_tensor_stores(thread, spaces_);
+        }
     }
 
     bool advance(Thread& thread, int time_slice) {
@@ -110,38 +88,22 @@ private:
         for (; done < time_slice && !thread.frames.empty() && !thread.waits_at; ++done) {
             const Instruction& in = *thread.frames.back().next++;
             try {
-                if (thread.read(in.guard) & 1) execute(thread, in);
+                if (!(thread.read(in.guard) & 1)) continue;
+                if (!thread.wgmmas.empty() && intercept_accumulators(thread, in)) continue;
+                execute(thread, in);
             } catch (const Fault& fault) {
-                throw Fault("PTX line " + std::to_string(in.line) + ": " + fault.what());
+                fail_at(in, fault.what());
             }
         }
         return done > 0;
-    }
-
-    std::byte* in_global_memory(Word address, Word bytes) {
-        memory_.bytes_moved += bytes;
-        return memory_.at(address, bytes);
-    }
-
-    std::byte* locate(Thread& thread, const Instruction& in, const Operand& operand, Word bytes) {
-        Word address = thread.read(operand);
-        if (in.has(shared)) address = static_cast<std::uint32_t>(address);
-        address += window_of(in);
-        if (address % bytes != 0) throw Fault("a misaligned address");
-        const Word offset = address % Memory::shared_window;
-        if (in.has(global) || address - offset > Memory::local_window)
-            return in_global_memory(address, bytes);
-        if (address - offset == Memory::local_window) return within(thread.stack, offset, bytes);
-        if (address - offset != Memory::shared_window) throw Fault("a null address");
-        return offset < dynamic_shared_start ? within(static_shared_, offset, bytes)
-                                             : within(dynamic_shared_, offset - dynamic_shared_start, bytes);
     }
 
     void transfer(Thread& thread, const Instruction& in) {
         const bool loads = in.action == Action::load;
         const std::span<const Operand> values = elements(in.operands[loads ? 0 : 1]);
         const Word size = in.type.bits / 8;
-        std::byte* at = locate(thread, in, in.operands[loads ? 1 : 0], size * values.size());
+        std::byte* at = spaces_.locate(thread, in, in.operands[loads ? 1 : 0], size * values.size());
+        if (!loads) spaces_.shared.note_write(at, size * values.size(), thread.index);
         for (const Operand& operand : values) {
             Word value = thread.read(operand);
             if (loads)
@@ -156,7 +118,8 @@ private:
         const Operand* operands = in.operands.data() + (in.action == Action::atomic);
         const std::span<const Operand> values = elements(operands[1]);
         const Word size = in.type.packed ? 4 : in.type.bits / 8;
-        std::byte* at = locate(thread, in, operands[0], size * values.size());
+        std::byte* at = spaces_.locate(thread, in, operands[0], size * values.size());
+        spaces_.shared.note_write(at, size * values.size(), thread.index);
         std::vector<Word> old(values.size());
         for (std::size_t i = 0; i < values.size(); ++i) {
             std::memcpy(&old[i], at + i * size, size);
@@ -206,24 +169,6 @@ private:
         thread.stack.resize(done.base);
     }
 
-    void copy_async(Thread& thread, const Instruction& in) {
-        auto& batches = thread.copies;
-        if (in.has(commit_group)) {
-            batches.emplace_back();
-        } else if (in.has(wait_group)) {
-            for (; batches.size() - 1 > in.operands[0].offset; batches.erase(batches.begin()))
-                for (const auto& copy : batches.front()) copy();
-        } else {
-            const Word bytes = in.operands[2].offset;
-            const Word from = thread.read(in.operands[1]);
-            if (from % bytes != 0) throw Fault("a misaligned address");
-            std::byte* to =
-                locate(thread, {.modifiers = Word{1} << static_cast<int>(shared)}, in.operands[0], bytes);
-            std::fill_n(to, bytes, poison);
-            batches.back().emplace_back([=, this] { std::memcpy(to, in_global_memory(from, bytes), bytes); });
-        }
-    }
-
     void execute(Thread& thread, const Instruction& in) {
         switch (in.action) {
         case Action::compute: {
@@ -246,116 +191,39 @@ private:
         case Action::leave: return leave(thread);
         case Action::exit: return thread.frames.clear();
         case Action::trap: throw Fault("a trap");
-        case Action::copy_async: return copy_async(thread, in);
         case Action::round_to_tf32:
             return thread.write(in.operands[0], round_to_tf32(thread.read(in.operands[1])));
         case Action::fence: return;
+        case Action::fence_async_proxy:
+            if (!in.has(global)) spaces_.shared.fence(thread.index);
+            return;
+        case Action::barrier: return barriers_.arrive(thread, in);
+        case Action::copy_async: return start_copy(thread, in, spaces_);
+        case Action::commit_copies: return thread.copies.commit();
+        case Action::wait_for_copies: return wait_for_copies(thread, in.operands[0].offset, spaces_);
+        case Action::wait_for_all_copies: thread.copies.commit(); return wait_for_copies(thread, 0, spaces_);
+        case Action::copy_tensor:
+            if (in.has(bulk_group)) return start_tensor_store(thread, in, spaces_);
+            return mbarriers_.add_load(thread, in.operands[2], start_tensor_load(thread, in, spaces_),
+                                       spaces_);
+        case Action::commit_tensor_stores: return commit_tensor_stores(thread);
+        case Action::wait_for_tensor_stores: return wait_for_tensor_stores(thread, in, spaces_);
+        case Action::mbarrier_init:
+        case Action::mbarrier_invalidate:
+        case Action::mbarrier_arrive:
+        case Action::mbarrier_expect:
+        case Action::mbarrier_complete: return mbarriers_.update(thread, in, spaces_);
+        case Action::mbarrier_wait: return mbarriers_.wait(thread, in, spaces_);
+        case Action::commit_wgmmas: return thread.wgmmas.commit();
+        case Action::wait_for_wgmmas: return wait_for_wgmmas(thread, in.operands[0].offset, spaces_.shared);
         default: thread.waits_at = &in;
         }
     }
 
-    static Word source_lane(const Instruction& in, const Thread& thread, int lane, bool& valid) {
-        const int b = static_cast<int>(thread.read(in.operands[2]) & 31);
-        const int c = static_cast<int>(thread.read(in.operands[3]));
-        const int segment = c >> 8 & 31;
-        const int limit = (lane & segment) | (c & 31 & ~segment);
-        const int source = in.has(up)     ? lane - b
-                           : in.has(down) ? lane + b
-                           : in.has(bfly) ? lane ^ b
-                                          : (lane & segment) | (b & ~segment);
-        valid = in.has(up) ? source >= limit : source <= limit;
-        return valid ? source : lane;
-    }
-
-    static Word combine(const Instruction& in, std::span<const Word> values, std::span<const int> lanes) {
-        bool carry = false;
-        Word total = values[lanes.front()];
-        for (const int lane : lanes.subspan(1))
-            total = compute(combination_of(in), in, {total, values[lane]}, carry);
-        return total;
-    }
-
-    /// Completes an instruction on matrices, which needs every lane of the warp.
-    bool meet_at_matrix(std::span<Thread> warp, const Instruction& in) {
-        if (warp.size() != warp_size ||
-            !std::ranges::all_of(warp, [&](const Thread& thread) { return thread.waits_at == &in; }))
-            return false;
-        const auto fragments = [&](int operand) {
-            Fragments all;
-            for (std::size_t lane = 0; lane < warp_size; ++lane)
-                for (const Operand& part : in.operands[operand].parts)
-                    all[lane].push_back(warp[lane].read(part));
-            return all;
-        };
-        const Fragments results =
-            in.action == Action::load_matrices
-                ? load_fragments(in, [&](int lane) { return locate(warp[lane], in, in.operands[1], 16); })
-                : multiply_fragments(in, fragments(1), fragments(2), fragments(3));
-        for (std::size_t lane = 0; lane < warp_size; ++lane) {
-            warp[lane].waits_at = nullptr;
-            for (std::size_t n = 0; n < results[lane].size(); ++n)
-                warp[lane].write(in.operands[0].parts[n], results[lane][n]);
-        }
-        return true;
-    }
-
-    /// Completes a warp instruction once all the lanes that it names, and that have not exited, wait at it.
-    bool meet(std::span<Thread> warp) {
-        for (const Thread& leader : warp) {
-            const Instruction* in = leader.waits_at;
-            if (!in || (in->action == Action::barrier && !in->has(Modifier::warp))) continue;
-            if (in->action == Action::multiply_matrices || in->action == Action::load_matrices) {
-                if (meet_at_matrix(warp, *in)) return true;
-                continue;
-            }
-            const Word named = leader.read(in->operands.back());
-            std::vector<int> lanes;
-            for (int lane = 0; lane < std::ssize(warp); ++lane)
-                if (named >> lane & 1 && !warp[lane].frames.empty()) lanes.push_back(lane);
-            if (!std::ranges::all_of(lanes, [&](int lane) { return warp[lane].waits_at == in; })) continue;
-            std::vector<Word> values(warp_size, poisoned_word);
-            Word votes = 0;
-            for (const int lane : lanes)
-                if (in->action != Action::barrier)
-                    votes |= ((values[lane] = warp[lane].read(in->operands[1])) & 1) << lane;
-            const Word total = in->action == Action::reduce_warp ? combine(*in, values, lanes) : 0;
-            for (const int lane : lanes) {
-                Thread& thread = warp[lane];
-                thread.waits_at = nullptr;
-                if (in->action == Action::reduce_warp) thread.write(in->operands[0], total);
-                if (in->action == Action::vote)
-                    thread.write(in->operands[0], in->has(ballot) ? votes
-                                                  : in->has(any) ? votes != 0
-                                                                 : std::popcount(votes) == std::ssize(lanes));
-                if (in->action != Action::shuffle) continue;
-                bool valid = false;
-                const std::span<const Operand> results = elements(in->operands[0]);
-                thread.write(results[0], values[source_lane(*in, thread, lane, valid)]);
-                if (results.size() > 1) thread.write(results[1], valid);
-            }
-            return true;
-        }
-        return false;
-    }
-
-    /// No thread can move. False if they have all exited.
-    bool release_barrier() {
-        const Instruction* barrier = nullptr;
-        for (Thread& thread : threads_) {
-            const Instruction* in = std::exchange(thread.waits_at, nullptr);
-            if (!in) continue;
-            if (in->action != Action::barrier || in->has(warp) || (barrier && in != barrier))
-                throw Fault("PTX line " + std::to_string(in->line) +
-                            ": the threads of a block wait at different instructions");
-            barrier = in;
-        }
-        return barrier;
-    }
-
     const Launch& launch_;
-    Memory& memory_;
-    std::vector<std::byte> static_shared_;
-    std::vector<std::byte> dynamic_shared_;
+    Spaces spaces_;
+    Barriers barriers_;
+    Mbarriers mbarriers_;
     std::vector<Thread> threads_;
 };
 

@@ -28,6 +28,12 @@ int newest_ptx(int driver) {
     return driver >= 12000 ? 80 + minor - (minor > 5) : 70 + minor;
 }
 
+/// ptxas refuses a module for sm_90a on any other device.
+std::string architecture_for(const std::string& ptx) {
+    const bool is_specific = capability() == 90 && ptx.find("sm_90a") != std::string::npos;
+    return is_specific ? "sm_90a" : "sm_" + std::to_string(capability());
+}
+
 /// What a real driver's compiler does first. Like the driver's cache, it remembers what it has accepted.
 void assemble(const std::string& ptx, std::span<CUjit_option> options, void** values) {
     static auto* const accepted = new std::set<std::pair<int, std::size_t>>;
@@ -36,8 +42,13 @@ void assemble(const std::string& ptx, std::span<CUjit_option> options, void** va
     const char* ptxas = std::getenv("LATHE_JUDGE_PTXAS");
     if (!ptxas) stop("LATHE_JUDGE_PTXAS does not name ptxas");
     const lathe::test::TemporaryFile source(ptx);
-    const auto [status, log] = lathe::test::run_program(
-        {ptxas, "-O1", "--gpu-name", "sm_" + std::to_string(capability()), source.path(), "-o", "/dev/null"});
+    // ptxas only remarks that it has made wgmma synchronous, so that is judged at the level that a driver
+    // uses.
+    const bool has_wgmma = ptx.find("wgmma.mma_async") != std::string::npos;
+    const auto [status, log] =
+        lathe::test::run_program({ptxas, has_wgmma ? "-O3" : "-O1", "--gpu-name", architecture_for(ptx),
+                                  source.path(), "-o", "/dev/null"});
+    if (log.find("(C75") != std::string::npos) stop(log);
     char* buffer = nullptr;
     std::size_t size = 0;
     for (std::size_t i = 0; i < options.size(); ++i) {
@@ -52,8 +63,9 @@ void assemble(const std::string& ptx, std::span<CUjit_option> options, void** va
 CUmodule load(const std::string& ptx, std::span<CUjit_option> options, void** values) {
     assemble(ptx, options, values);
     Memory unused;
-    require(Module(ptx, unused).version <= newest_ptx(driver_version()), CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
-    auto* loaded = new CUmod_st{{ptx, primary().memory}};
+    require(Module(ptx, unused, capability()).version <= newest_ptx(driver_version()),
+            CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+    auto* loaded = new CUmod_st{{ptx, primary().memory, capability()}};
     primary().modules.insert(loaded);
     // None is ever freed, so a stale handle is always refused.
     static auto* const all = new std::vector<CUmodule>;
@@ -72,15 +84,16 @@ CUfunction find_kernel(CUmodule module, const char* name) {
     const auto found = module->module.functions.find(name);
     require(found != module->module.functions.end() && found->second.is_kernel, CUDA_ERROR_NOT_FOUND);
     return &module->functions.emplace_back(CUfunc_st{
-        module, &found->second, default_shared_bytes - static_cast<int>(module->module.shared_bytes)});
+        module, &found->second, default_shared_bytes - static_cast<int>(module->module.shared_bytes())});
 }
 
-std::vector<std::byte> read_parameters(const Function& kernel, void** each, void** extra) {
-    std::vector<std::byte> bytes(
-        kernel.parameters.empty() ? 0 : kernel.parameters.back().offset + kernel.parameters.back().bytes);
+std::vector<std::byte> read_parameters(const Function& kernel, Word start, void** each, void** extra) {
+    std::vector<std::byte> bytes(kernel.parameters.empty() ? 0
+                                                           : kernel.parameters.back().offset +
+                                                                 kernel.parameters.back().bytes - start);
     require(!(each && extra) && (each || extra || bytes.empty()));
     for (std::size_t i = 0; each && i < kernel.parameters.size(); ++i)
-        std::memcpy(&bytes[kernel.parameters[i].offset], each[i], kernel.parameters[i].bytes);
+        std::memcpy(&bytes[kernel.parameters[i].offset - start], each[i], kernel.parameters[i].bytes);
     if (!extra) return bytes;
     std::map<void*, void*> given;
     for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) given[extra[0]] = extra[1];
@@ -94,7 +107,7 @@ std::vector<std::byte> read_parameters(const Function& kernel, void** each, void
 int attribute_value(CUfunction function, CUfunction_attribute attribute) {
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return static_cast<int>(function->kernel->max_threads);
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(function->owner->module.shared_bytes);
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(function->owner->module.shared_bytes());
     // These two are made up, as is the occupancy.
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return 32;
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return 0;
@@ -114,8 +127,9 @@ std::function<void()> lathe::simulator::launch(CUfunction function, std::array<u
             Word{block[0]} * block[1] * block[2] <= std::min<Word>(kernel.max_threads, 1024));
     require(kernel.required_block.empty() || std::ranges::equal(kernel.required_block, block));
     require(std::cmp_less_equal(shared, function->dynamic_shared_limit));
-    return [owner = function->owner, work = Launch{&function->owner->module, &kernel, grid, block, shared,
-                                                   read_parameters(kernel, each, extra)}] {
+    return [owner = function->owner,
+            work = Launch{&function->owner->module, &kernel, grid, block, shared,
+                          read_parameters(kernel, function->owner->module.parameter_start, each, extra)}] {
         if (!primary().modules.contains(owner)) stop("a module was unloaded before its launch had run");
         run(work, primary().memory);
     };
@@ -140,7 +154,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
     LATHE_SIM_CALL(context, {
         require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0);
-        require(std::cmp_less_equal(value + function->owner->module.shared_bytes, most_shared_bytes()));
+        require(std::cmp_less_equal(value + function->owner->module.shared_bytes(), most_shared_bytes()));
         function->dynamic_shared_limit = value;
     });
 }
@@ -148,7 +162,7 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 CUresult cuFuncGetParamInfo(CUfunction function, std::size_t index, std::size_t* offset, std::size_t* size) {
     LATHE_SIM_CALL(context, {
         require(index < function->kernel->parameters.size());
-        *offset = function->kernel->parameters[index].offset;
+        *offset = function->kernel->parameters[index].offset - function->owner->module.parameter_start;
         *size = function->kernel->parameters[index].bytes;
     });
 }

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 
 namespace lathe::simulator {
@@ -23,6 +24,7 @@ std::optional<Type> parse_type(std::string_view word) {
     return {};
 }
 
+/// An opcode is the longest of these that an instruction starts with.
 const std::map<std::string_view, Action> actions{{"mov", Action::move},
                                                  {"cvta", Action::convert_address},
                                                  {"ld", Action::load},
@@ -44,7 +46,40 @@ const std::map<std::string_view, Action> actions{{"mov", Action::move},
                                                  {"nanosleep", Action::fence},
                                                  {"mma", Action::multiply_matrices},
                                                  {"ldmatrix", Action::load_matrices},
-                                                 {"cp", Action::copy_async}};
+                                                 {"stmatrix", Action::store_matrices},
+                                                 {"elect", Action::elect},
+                                                 {"prefetch.tensormap", Action::fence},
+                                                 {"prefetch.param.tensormap", Action::fence},
+                                                 {"prefetch.const.tensormap", Action::fence},
+                                                 {"setmaxnreg.inc", Action::fence},
+                                                 {"setmaxnreg.dec", Action::fence},
+                                                 {"fence.mbarrier_init.release.cluster", Action::fence},
+                                                 {"fence.proxy.async", Action::fence_async_proxy},
+                                                 {"cp.async.ca", Action::copy_async},
+                                                 {"cp.async.cg", Action::copy_async},
+                                                 {"cp.async.commit_group", Action::commit_copies},
+                                                 {"cp.async.wait_group", Action::wait_for_copies},
+                                                 {"cp.async.wait_all", Action::wait_for_all_copies},
+                                                 {"cp.async.bulk.tensor", Action::copy_tensor},
+                                                 {"cp.async.bulk.commit_group", Action::commit_tensor_stores},
+                                                 {"cp.async.bulk.wait_group", Action::wait_for_tensor_stores},
+                                                 {"mbarrier.init", Action::mbarrier_init},
+                                                 {"mbarrier.inval", Action::mbarrier_invalidate},
+                                                 {"mbarrier.arrive", Action::mbarrier_arrive},
+                                                 {"mbarrier.expect_tx", Action::mbarrier_expect},
+                                                 {"mbarrier.complete_tx", Action::mbarrier_complete},
+                                                 {"mbarrier.test_wait", Action::mbarrier_wait},
+                                                 {"mbarrier.try_wait", Action::mbarrier_wait},
+                                                 {"wgmma.fence", Action::fence},
+                                                 {"wgmma.mma_async", Action::wgmma},
+                                                 {"wgmma.commit_group", Action::commit_wgmmas},
+                                                 {"wgmma.wait_group", Action::wait_for_wgmmas}};
+
+std::string_view opcode_of(std::string_view word) {
+    while (!actions.contains(word) && word.find('.') != std::string_view::npos)
+        word = word.substr(0, word.rfind('.'));
+    return word;
+}
 
 #define LATHE_NAME(name) {#name, Modifier::name},
 const std::map<std::string, Modifier> modifiers {
@@ -54,10 +89,25 @@ const std::map<std::string, Modifier> modifiers {
 
 /// These change nothing when one thread runs at a time, and approximations are exact.
 const std::set<std::string_view> idle_modifiers{
-    "rn",  "approx",   "full",    "noftz",    "wrap",    "uni",     "sync",  "aligned",
-    "nc",  "volatile", "relaxed", "acquire",  "release", "acq_rel", "sc",    "cta",
-    "gpu", "sys",      "gl",      "v2",       "v4",      "v8",      "async", "ca",
-    "cg",  "row",      "col",     "m16n8k16", "m16n8k8", "m8n8",    "x4",    "rna"};
+    "rn",       "approx",  "full",    "noftz",   "wrap",    "uni", "sync",     "aligned", "nc",
+    "volatile", "relaxed", "acquire", "release", "acq_rel", "sc",  "cta",      "gpu",     "sys",
+    "gl",       "v2",      "v4",      "v8",      "ca",      "cg",  "row",      "col",     "m16n8k16",
+    "m16n8k8",  "m8n8",    "x1",      "x2",      "x4",      "rna", "m16n8k32", "m8n8k4",  "tile",
+    "1d",       "2d",      "3d",      "4d",      "5d",      "L1",  "L2",       "mbarrier"};
+
+/// A wgmma's shape follows from its operands, and a block is a cluster of its own.
+bool is_idle(std::string_view modifier, Action action) {
+    if (action == Action::wgmma && modifier.starts_with("m64n")) return true;
+    if (modifier == "cluster") return action != Action::barrier;
+    return idle_modifiers.contains(modifier);
+}
+
+/// Parameters are aligned by their address in the constant bank, where they follow the driver's own data. So
+/// on sm_90 a tensor map that comes first is at offset 48 of a launch's buffer.
+Word parameter_start_on(int capability) {
+    const Word in_bank = capability < 90 ? 0x160 : capability == 90 ? 0x210 : 0x380;
+    return in_bank % 128;
+}
 
 struct Declaration {
     std::string name;
@@ -111,19 +161,28 @@ private:
     }
 
     Operand place(const Declaration& declared, Word& end, bool in_frame) {
-        const Word offset = (end + declared.alignment - 1) / declared.alignment * declared.alignment;
+        const Word offset = round_up(end, declared.alignment);
         end = offset + declared.bytes;
         return scopes_.back()[declared.name] = {.offset = offset,
                                                 .in_frame = in_frame,
                                                 .bytes = static_cast<std::uint32_t>(declared.bytes)};
     }
 
+    /// It is known only once all the static variables are, so it comes from a register.
+    static Operand dynamic_shared_address() {
+        const auto found = std::ranges::find(special_registers, std::string_view("%dynamic"));
+        return {static_cast<int>(found - special_registers.begin())};
+    }
+
     void variable(std::string_view space) {
         const Declaration declared = declaration();
         if (space == ".shared" && declared.bytes == 0) {
-            scopes_.back()[declared.name] = {.offset = dynamic_shared_start};
+            scopes_.back()[declared.name] = dynamic_shared_address();
+            module_.dynamic_shared_alignment = std::max(module_.dynamic_shared_alignment, declared.alignment);
         } else if (space == ".shared") {
-            place(declared, module_.shared_bytes, false);
+            Word end = reserved_shared_bytes + module_.static_shared_bytes;
+            place(declared, end, false);
+            module_.static_shared_bytes = end - reserved_shared_bytes;
         } else if (space == ".local" || space == ".param") {
             place(declared, function_->frame_bytes, true);
         } else {
@@ -157,6 +216,7 @@ private:
     void function(bool is_kernel) {
         Function parsed{is_kernel};
         function_ = &parsed;
+        if (is_kernel) parsed.frame_bytes = module_.parameter_start;
         scopes_.emplace_back();
         for (int reg = 0; const char* name : special_registers) scopes_.back()[name] = {reg++};
         parsed.results = parameters();
@@ -171,50 +231,74 @@ private:
             if (word == ".reqntid") parsed.required_block = sizes;
         }
         if (!in_.accept(";")) {
-            labels_.clear();
             in_.expect("{");
             block();
-            parsed.code.push_back({Action::leave});
-            for (Instruction& instruction : parsed.code)
-                if (instruction.action == Action::branch)
-                    instruction.destination = labels_.at(instruction.target);
+            parsed.code.push_back({.action = Action::leave, .guard = {.offset = 1}});
+            for (const Instruction& instruction : parsed.code)
+                if (instruction.action == Action::branch && !instruction.target.empty())
+                    in_.fail("unknown label " + instruction.target);
             module_.functions[name] = std::move(parsed);
         }
         scopes_.pop_back();
     }
 
+    /// A label is local to its braces, so each block resolves the branches that those within it left.
+    void resolve_branches(std::size_t first, const std::map<std::string, std::size_t>& labels) {
+        for (Instruction& instruction : std::span(function_->code).subspan(first)) {
+            if (instruction.action != Action::branch || !labels.contains(instruction.target)) continue;
+            instruction.destination = labels.at(instruction.target);
+            instruction.target.clear();
+        }
+    }
+
+    /// `.loc 1 2 3`, which may go on `, function_name label, inlined_at 1 2 3`.
+    void skip_location() {
+        do {
+            if (!in_.at_number()) in_.next();
+            if (!in_.at_number()) in_.next();
+            in_.accept("+");
+            while (in_.at_number()) in_.number();
+        } while (in_.accept(","));
+    }
+
     void block() {
+        const std::size_t first = function_->code.size();
+        std::map<std::string, std::size_t> labels;
         scopes_.emplace_back();
         while (!in_.accept("}")) {
             const std::string_view word = in_.next();
             if (word == "{")
                 block();
             else if (word.starts_with(".reg"))
-                registers();
+                registers(word);
             else if (word == ".local" || word == ".param" || word == ".shared")
                 variable(word);
             else if (word == ".loc")
-                in_.number(), in_.number(), in_.number();
+                skip_location();
             else if (word == ".pragma")
                 in_.next(), in_.expect(";");
             else if (in_.accept(":"))
-                labels_[std::string(word)] = function_->code.size();
+                labels[std::string(word)] = function_->code.size();
             else
                 function_->code.push_back(instruction(word));
         }
+        resolve_branches(first, labels);
         scopes_.pop_back();
     }
 
-    void registers() {
-        while (in_.peek().starts_with('.')) in_.next();
+    void registers(std::string_view type) {
+        while (in_.peek().starts_with('.')) type = in_.next();
+        const auto fresh = [&] {
+            return Operand{.reg = function_->registers++, .is_predicate = type.ends_with(".pred")};
+        };
         do {
             const std::string name(in_.next());
             if (!in_.accept("<")) {
-                scopes_.back()[name] = {function_->registers++};
+                scopes_.back()[name] = fresh();
                 continue;
             }
             for (Word i = 0, count = in_.number(); i < count; ++i)
-                scopes_.back()[name + std::to_string(i)] = {function_->registers++};
+                scopes_.back()[name + std::to_string(i)] = fresh();
             in_.expect(">");
         } while (in_.accept(","));
         in_.expect(";");
@@ -231,6 +315,7 @@ private:
         if (in_.accept("[")) {
             result = operand(owner);
             if (in_.accept("+")) result.offset += in_.number();
+            if (in_.accept(",")) result.parts = operand(owner).parts;
             in_.expect("]");
             return result;
         }
@@ -255,30 +340,35 @@ private:
             result.guard = operand(result);
             word = in_.next();
         }
-        const std::string_view opcode = word.substr(0, word.find('.'));
+        const std::string_view opcode = opcode_of(word);
         result.arithmetic = find_arithmetic(opcode);
         if (actions.contains(opcode))
             result.action = actions.at(opcode);
         else if (!result.arithmetic)
             in_.fail("unknown opcode " + std::string(word));
         for (std::string_view rest = word.substr(opcode.size()); !rest.empty();) {
-            const std::string part(rest.substr(1, rest.find('.', 1) - 1));
-            rest.remove_prefix(part.size() + 1);
+            const std::string_view qualified = rest.substr(1, rest.find('.', 1) - 1);
+            const std::string part(qualified.substr(0, qualified.find("::")));
+            rest.remove_prefix(qualified.size() + 1);
             if (const auto type = parse_type(part)) {
                 result.source = *type;
                 if (result.type.bits == 0)
                     result.type = *type;
                 else if (result.factor.bits == 0)
                     result.factor = *type;
+                else if (result.right_factor.bits == 0)
+                    result.right_factor = *type;
             } else if (const auto known = modifiers.find(modifiers.contains(part) ? part : part + '_');
                        known != modifiers.end()) {
                 result.modifiers |= Word{1} << static_cast<int>(known->second);
-            } else if (!idle_modifiers.contains(part)) {
+            } else if (!is_idle(part, result.action)) {
                 in_.fail("unknown modifier ." + part + " in " + std::string(word));
             }
         }
         if (opcode == "cvt" && result.has(Modifier::tf32)) result.action = Action::round_to_tf32;
         for (; !in_.accept(";"); in_.accept(",")) result.operands.push_back(operand(result));
+        if (word.find("L2::cache_hint") != std::string_view::npos) result.operands.pop_back();
+        module_.has_async_readers |= result.action == Action::wgmma || result.has(Modifier::bulk_group);
         return result;
     }
 
@@ -287,11 +377,13 @@ private:
     Memory& memory_;
     Function* function_ = nullptr;
     std::vector<std::map<std::string, Operand>> scopes_{1};
-    std::map<std::string, std::size_t> labels_;
 };
 
 } // namespace
 
-Module::Module(std::string_view text, Memory& memory) { Parser(text, *this, memory).parse(); }
+Module::Module(std::string_view text, Memory& memory, int capability)
+    : parameter_start{parameter_start_on(capability)} {
+    Parser(text, *this, memory).parse();
+}
 
 } // namespace lathe::simulator

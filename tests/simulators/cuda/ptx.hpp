@@ -12,6 +12,8 @@ namespace lathe::simulator {
 
 using Word = std::uint64_t;
 
+inline Word round_up(Word value, Word unit) { return (value + unit - 1) / unit * unit; }
+
 struct Type {
     char kind = 'b'; ///< b, u, s or f. A predicate is b1.
     int bits = 0;
@@ -82,8 +84,11 @@ struct Type {
     X(bfly)                                                                                                  \
     X(tf32)                                                                                                  \
     X(trans)                                                                                                 \
-    X(commit_group)                                                                                          \
-    X(wait_group)                                                                                            \
+    X(arrive)                                                                                                \
+    X(expect_tx)                                                                                             \
+    X(parity)                                                                                                \
+    X(read)                                                                                                  \
+    X(bulk_group)                                                                                            \
     X(ballot)                                                                                                \
     X(any)                                                                                                   \
     X(all)
@@ -91,11 +96,13 @@ struct Type {
 #define LATHE_ENUMERATE(name) name,
 enum class Modifier : std::uint8_t { LATHE_PTX_MODIFIERS(LATHE_ENUMERATE) };
 #undef LATHE_ENUMERATE
+static_assert(static_cast<int>(Modifier::all) < 64, "an instruction keeps its modifiers in one word");
 
-/// The registers that each thread has before those that a function declares.
-inline constexpr std::array special_registers{"%tid.x",    "%tid.y",    "%tid.z",   "%ntid.x",  "%ntid.y",
-                                              "%ntid.z",   "%ctaid.x",  "%ctaid.y", "%ctaid.z", "%nctaid.x",
-                                              "%nctaid.y", "%nctaid.z", "%laneid",  "_"};
+/// The registers that each thread has before those that a function declares. The clock stands still,
+/// and `%dynamic` is no name of PTX's: it holds the address of dynamic shared memory.
+inline constexpr std::array special_registers{
+    "%tid.x",   "%tid.y",    "%tid.z",    "%ntid.x",   "%ntid.y", "%ntid.z",  "%ctaid.x", "%ctaid.y",
+    "%ctaid.z", "%nctaid.x", "%nctaid.y", "%nctaid.z", "%laneid", "%clock64", "%dynamic", "_"};
 
 /// Its value is a register, if it has one, plus an offset, plus the frame's address if it lies in the frame.
 struct Operand {
@@ -103,8 +110,9 @@ struct Operand {
     Word offset = 0;
     bool in_frame = false;
     bool negated = false;
+    bool is_predicate = false;
     std::uint32_t bytes = 0;    ///< Of a variable.
-    std::vector<Operand> parts; ///< Of `{a, b}`, `(a, b)` or `a|b`.
+    std::vector<Operand> parts; ///< Of `{a, b}`, `(a, b)`, `a|b` or `[map, {a, b}]`.
 };
 
 struct Instruction;
@@ -131,16 +139,35 @@ enum class Action : std::uint8_t {
     fence,
     multiply_matrices,
     load_matrices,
+    store_matrices,
+    round_to_tf32,
+    elect,
+    fence_async_proxy,
     copy_async,
-    round_to_tf32
+    commit_copies,
+    wait_for_copies,
+    wait_for_all_copies,
+    copy_tensor,
+    commit_tensor_stores,
+    wait_for_tensor_stores,
+    mbarrier_init,
+    mbarrier_invalidate,
+    mbarrier_arrive,
+    mbarrier_expect,
+    mbarrier_complete,
+    mbarrier_wait,
+    wgmma,
+    commit_wgmmas,
+    wait_for_wgmmas
 };
 
 struct Instruction {
     Action action = Action::compute;
     Arithmetic arithmetic = nullptr;
-    Type type;   ///< The first that it names.
-    Type source; ///< The last.
-    Type factor; ///< The second, which is that of a matrix product's operands.
+    Type type;         ///< The first that it names.
+    Type source;       ///< The last.
+    Type factor;       ///< The second, which is that of a matrix product's A.
+    Type right_factor; ///< The third, which is that of its B.
     Word modifiers = 0;
     Operand guard;
     std::vector<Operand> operands;
@@ -154,7 +181,7 @@ struct Instruction {
 struct Function {
     bool is_kernel = false;
     std::vector<Operand> results;
-    std::vector<Operand> parameters; ///< They lie in the frame; a kernel's start at 0.
+    std::vector<Operand> parameters; ///< They lie in the frame; a kernel's start at `parameter_start`.
     std::vector<Instruction> code;
     int registers = special_registers.size();
     Word frame_bytes = 0;
@@ -166,16 +193,24 @@ class Memory;
 
 struct Module {
     /// Throws a `std::runtime_error` at anything that it does not know. Globals are allocated in `memory`.
-    Module(std::string_view text, Memory& memory);
+    Module(std::string_view text, Memory& memory, int capability);
 
     int version = 0; ///< 78 for 7.8.
     std::map<std::string, Function> functions;
-    Word shared_bytes = 0;
+    Word parameter_start;
+    Word static_shared_bytes = 0;
+    Word dynamic_shared_alignment = 1;
+    bool has_async_readers = false; ///< Whether wgmma or TMA may read shared memory.
     std::vector<Word> globals;
+
+    /// What counts against a block's limit. ptxas pads it to the alignment of the dynamic part.
+    [[nodiscard]] Word shared_bytes() const {
+        return round_up(static_shared_bytes, dynamic_shared_alignment);
+    }
 };
 
-/// Where the shared memory that a launch sizes begins, past any that is static.
-inline constexpr Word dynamic_shared_start = 1 << 20;
+/// A card keeps the first addresses of shared memory for itself.
+inline constexpr Word reserved_shared_bytes = 1024;
 
 /// Null for an opcode that is not arithmetic.
 Arithmetic find_arithmetic(std::string_view opcode);

@@ -31,11 +31,7 @@ public:
                 break;
             line_ += rest_[0] == '\n';
         }
-        std::size_t length = 0;
-        while (length < rest_.size() &&
-               (std::isalnum(rest_[length]) ||
-                std::string_view("_$%.").find(rest_[length]) != std::string_view::npos))
-            ++length;
+        std::size_t length = word_length();
         if (length == 0 && !rest_.empty()) {
             // A string is a file's name or a pragma, and is the last on its line.
             length = rest_[0] == '"' ? rest_.rfind('"', rest_.find('\n')) + 1 : 1;
@@ -63,6 +59,21 @@ public:
     }
 
 private:
+    /// Two colons are part of a word, as in `.shared::cta`. One ends a label.
+    [[nodiscard]] std::size_t word_length() const {
+        std::size_t length = 0;
+        while (length < rest_.size()) {
+            const char letter = rest_[length];
+            if (std::isalnum(letter) || std::string_view("_$%.").find(letter) != std::string_view::npos)
+                ++length;
+            else if (rest_.substr(length).starts_with("::"))
+                length += 2;
+            else
+                break;
+        }
+        return length;
+    }
+
     std::string_view rest_;
     std::string_view token_;
     int line_ = 1;
