@@ -79,7 +79,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
         require_modelled(fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, "a fill of NaN");
         const TensorMap described =
             describe(bytes_of(type), rank, reinterpret_cast<Word>(address), extents, strides, box, swizzle);
-        *map = {};
+        std::memset(map, 0, sizeof *map);
         std::memcpy(map, &described, sizeof described);
     });
 }
