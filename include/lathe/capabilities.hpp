@@ -41,6 +41,7 @@ enum class Capability : std::uint8_t {
     any_barriers,
     any_loops,
     pause,
+    warpgroups, ///< Hopper's wgmma, and its copies through tensor maps.
 };
 
 /// Nothing for a size that no device has.

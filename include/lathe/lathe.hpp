@@ -4,6 +4,7 @@
 // First, since a compiler lists each include that led to a message of the language.
 #include <lathe/dsl/var.hpp>
 
+#include <lathe/algorithms/attention.hpp>
 #include <lathe/algorithms/autotune.hpp>
 #include <lathe/algorithms/compaction.hpp>
 #include <lathe/algorithms/histogram.hpp>
@@ -24,6 +25,7 @@
 #include <lathe/dsl/scans.hpp>
 #include <lathe/dsl/subgroup_matrix.hpp>
 #include <lathe/dsl/switch.hpp>
+#include <lathe/dsl/tile_window.hpp>
 #include <lathe/dsl/vec_logic.hpp>
 #include <lathe/error.hpp>
 #include <lathe/kernel.hpp>

@@ -26,8 +26,10 @@ public:
         hash_.update(llvm::StringRef(text));
     }
 
-    void add_list(const std::vector<std::uint64_t>& words) {
-        add_text({reinterpret_cast<const char*>(words.data()), 8 * words.size()});
+    template <class T>
+        requires std::has_unique_object_representations_v<T>
+    void add_list(const std::vector<T>& values) {
+        add_text({reinterpret_cast<const char*>(values.data()), sizeof(T) * values.size()});
     }
 
     CacheKey finish() { return hash_.final(); }
@@ -53,11 +55,11 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
     digest.add_text(kernel.bitcode);
     // A new member of any of these three stops this from compiling.
     const auto& [name, options, parameters, features, static_shared_bytes, static_private_bytes,
-                 placed_shared_arrays] = kernel.signature;
+                 placed_shared_arrays, tiles] = kernel.signature;
     const auto& [launch_bounds, checked, contract, fast_math, subgroup_size] = options;
     const auto& [group_size, rank, whole_groups, narrow, distinct, aligned, constants, private_bytes,
                  sanitized, none_empty, small_allocations, gated, free_groups, proved_claims, fixed, layouts,
-                 has_origin] = variant;
+                 has_origin, windows] = variant;
     digest.add_text(name);
     digest.add(kernel.fingerprint, features, static_shared_bytes, static_private_bytes, placed_shared_arrays,
                parameters.size());
@@ -72,6 +74,10 @@ CacheKey cache_key(const TracedKernel& kernel, const Variant& variant, std::stri
                fixed.size(), layouts.size(), has_origin);
     for (const KnownLayout& layout : layouts) digest.add(layout);
     for (const FixedArgument& argument : fixed) digest.add(argument);
+    digest.add_list(tiles.tiles);
+    digest.add_list(tiles.accesses);
+    digest.add_list(tiles.operations);
+    digest.add_list(windows);
     digest.add_list(proved_claims);
     digest.add_list(constants);
     digest.add_list(private_bytes);

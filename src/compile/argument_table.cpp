@@ -3,6 +3,7 @@
 
 #include "compile/slot_types.hpp"
 #include "ir/builtins.hpp"
+#include "model/tensor_map.hpp"
 
 #include <lathe/error.hpp>
 
@@ -70,6 +71,7 @@ ArgumentTable::Row describe(const Signature& signature, Slot slot) {
     case board: return implicit("lathe_board", "ulong*", AddressSpace::global);
     case gate: return implicit("lathe_gate", "ulong");
     case shared_offset: return implicit(fmt::format("lathe_shared_offset{}", slot.owner), "uint");
+    case tensor_map: return implicit(fmt::format("lathe_tensor_map{}", slot.owner), "CUtensorMap");
     case shared_block: return implicit("lathe_shared_block", "uchar*", AddressSpace::shared);
     }
     return describe_explicit(signature.parameters[slot.owner], slot);
@@ -94,6 +96,9 @@ llvm::Type* slot_type(llvm::LLVMContext& context, const Signature& signature, Sl
     case first_group: return llvm::Type::getInt64Ty(context);
     case shared_offset: return llvm::Type::getInt32Ty(context);
     case shared_block: return llvm::PointerType::get(context, shared_space);
+    case tensor_map:
+        return llvm::StructType::get(
+            llvm::ArrayType::get(llvm::Type::getInt64Ty(context), sizeof(TensorMap) / 8));
     }
     const ElementType& type = signature.parameters[slot.owner].type;
     if (!type.aggregate) return memory_type(context, type.scalar);
@@ -122,10 +127,13 @@ ArgumentTable argument_table(const Signature& signature, std::string_view triple
         ArgumentTable::Row row = describe(signature, slot);
         llvm::Type* type = slot_type(context, signature, slot);
         row.info.size = layout.getTypeAllocSize(type);
-        // ptxas aligns a parameter's address, and the parameters start at a multiple of only 16.
-        row.info.alignment = type->isStructTy()
-                                 ? std::min(signature.parameters[slot.owner].type.alignment, 16U)
-                                 : layout.getABITypeAlign(type).value();
+        row.info.alignment = layout.getABITypeAlign(type).value();
+        // ptxas aligns a parameter's address, and the parameters start at a multiple of only 16. So the
+        // driver must lay out those of a kernel with a tensor map.
+        if (slot.role == Slot::Role::tensor_map)
+            row.info.alignment = alignof(TensorMap);
+        else if (type->isStructTy())
+            row.info.alignment = std::min(signature.parameters[slot.owner].type.alignment, 16U);
         row.info.offset = llvm::alignTo(table.bytes, row.info.alignment);
         table.bytes = row.info.offset + row.info.size;
         table.rows.push_back(std::move(row));

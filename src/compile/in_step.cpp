@@ -212,7 +212,8 @@ private:
 
 bool keep_in_step(const Entry& entry, llvm::ArrayRef<Escape> escapes) {
     llvm::Function& function = *entry.function;
-    if (llvm::none_of(llvm::instructions(function), is_collective)) {
+    // The checks of a kernel with tiles follow its last collective.
+    if (!entry.kernel.signature.tiles.empty() || llvm::none_of(llvm::instructions(function), is_collective)) {
         llvm::ReturnInst::Create(*entry.context, join_escapes(entry, escapes));
         return true;
     }

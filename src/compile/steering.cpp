@@ -93,7 +93,9 @@ bool may_come_from_others(const Instruction& instruction) {
 
 llvm::SmallVector<Instruction*> places_to_poll(const Entry& entry) {
     llvm::Function& function = *entry.function;
-    if (!entry.kernel.signature.features.communicates() || !has_loops(function)) return {};
+    const Signature& signature = entry.kernel.signature;
+    // The checks of a kernel with tiles are all at its end.
+    if (!signature.features.communicates() || !signature.tiles.empty() || !has_loops(function)) return {};
     llvm::DominatorTree dominators(function);
     llvm::LoopInfo loops(dominators);
     for (llvm::Loop* loop : llvm::to_vector(loops))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/queue.hpp"
+#include "model/tensor_map.hpp"
 #include "targets/generator.hpp"
 
 #include <lathe/error.hpp>
@@ -73,6 +74,9 @@ public:
 
     /// Loads `code.native` if there is any. Otherwise it compiles `code.bytes`, and fills that in if it can.
     virtual std::shared_ptr<Program> load(Code& code, const Signature& signature) = 0;
+
+    /// For a device with `Capability::warpgroups`. It may run beside any other call.
+    virtual TensorMap encode(const TensorDescription& /*tensor*/) { return {}; }
 
     /// A new queue, or one on the application's own handle, which it never destroys.
     virtual std::unique_ptr<Queue> make_queue(std::optional<void*> adopted) = 0;

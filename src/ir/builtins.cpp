@@ -67,6 +67,9 @@ constexpr Description descriptions[] = {
     {"load_matrices", Result::four_i32, Effect::orders},
     {"mma", Result::four_floats, Effect::collective, true},
     {"dpas", Result::eight_floats, Effect::collective, true},
+    {"tile", Result::none, Effect::orders, true},
+    {"tile_value", Result::operand, Effect::collective},
+    {"tile_result", Result::none, Effect::collective, true},
     {"note", Result::none, Effect::collective},
     {"unchecked_index", Result::none, Effect::may_stop},
     {"hardware_local_id", Result::i32, Effect::pure},
@@ -157,6 +160,12 @@ llvm::CallInst* call_math(llvm::IRBuilderBase& builder, llvm::StringRef name,
     const llvm::Type* type = operands.front()->getType();
     return call(builder, Builtin::math, "." + name + ".f" + llvm::Twine(type->getScalarSizeInBits()),
                 operands);
+}
+
+llvm::CallInst* call_tile_value(llvm::IRBuilderBase& builder, llvm::Type* type, int which) {
+    return call(builder, Builtin::tile_value,
+                (type->isIntegerTy() ? ".i" : ".f") + llvm::Twine(type->getScalarSizeInBits()),
+                {llvm::Constant::getNullValue(type), builder.getInt32(static_cast<std::uint32_t>(which))});
 }
 
 std::optional<Builtin> builtin_of(const llvm::Value* value) {

@@ -90,6 +90,12 @@ enum class Builtin : std::uint8_t {
     mma,  ///< four floats (i32 constant Scalar, four words of the left, two of the right, four float sums)
     dpas, ///< eight floats (i32 constant Scalar, eight of the left, eight of the right, eight float sums)
 
+    // A target expands these with `tiles::lower`, straight after `specialise`. See model/tile_program.hpp.
+    tile,        ///< void (i32 constant operation, and that operation's operands)
+    tile_value,  ///< any scalar (that type's zero, i32 constant tile or TileInput), within a map or a
+                 ///< reduction.
+    tile_result, ///< void (i32 constant tile, its element), likewise.
+
     // For the sanitizer. `specialise` removes them from any other variant.
     note,            ///< void (i32 constant Note, i64 value)
     unchecked_index, ///< void (i32 constant site, i64 index, i64 extent): a check that the user turned off.
@@ -139,6 +145,9 @@ llvm::CallInst* call_builtin(llvm::IRBuilderBase& builder, Builtin builtin,
 /// operand; and pow, atan2, hypot, fmod and remainder, with two.
 llvm::CallInst* call_math(llvm::IRBuilderBase& builder, llvm::StringRef name,
                           llvm::ArrayRef<llvm::Value*> operands);
+
+/// Calls `Builtin::tile_value`.
+llvm::CallInst* call_tile_value(llvm::IRBuilderBase& builder, llvm::Type* type, int which);
 
 /// The builtin that `value` calls, if it calls one.
 std::optional<Builtin> builtin_of(const llvm::Value* value);

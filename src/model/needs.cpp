@@ -48,6 +48,7 @@ std::string name_of(Capability capability) {
     case any_barriers: return "barriers that are not written for PoCL";
     case any_loops: return "loops that are not written for PoCL";
     case pause: return "pause";
+    case warpgroups: return "wgmma and tensor maps";
     }
     return "a later Lathe";
 }

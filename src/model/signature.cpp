@@ -37,6 +37,8 @@ std::vector<Slot> lowered_slots(const Signature& signature, const Variant& varia
     for (int array = 0; array < signature.placed_shared_arrays; ++array)
         slots.push_back({shared_offset, array});
     if (with_shared_block && signature.placed_shared_arrays > 0) slots.push_back({shared_block});
+    for (int access = 0; access < std::ssize(variant.windows); ++access)
+        if (variant.windows[access].is_mapped) slots.push_back({tensor_map, access});
     return slots;
 }
 

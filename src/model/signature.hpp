@@ -1,6 +1,8 @@
 // What a kernel takes and needs: the one source of its argument table, metadata and launch parameters.
 #pragma once
 
+#include "model/tile_program.hpp"
+
 #include <lathe/options.hpp>
 #include <lathe/parameter.hpp>
 
@@ -61,6 +63,7 @@ struct Signature {
     std::size_t static_shared_bytes = 0;  ///< In the module's own globals.
     std::size_t static_private_bytes = 0; ///< In private arrays of constant size.
     int placed_shared_arrays = 0;         ///< Arrays that the launch places in the shared block.
+    TileProgram tiles = {};
 };
 
 /// Constant-size shared arrays past this total go in the shared block, where a driver can opt in to more.
@@ -83,9 +86,10 @@ struct Slot {
         ledger,        ///< These three are those of ledger.hpp, in a gated variant.
         board,
         gate,
-        stride,   ///< i64: stride `dimension` of span `owner`, in a variant where that is not dense.
-        origin,   ///< i64: added to the global id along `dimension`, in a variant that has an origin.
-        is_dense, ///< i1: whether the strides of span `owner` are the row-major ones. No launch passes it.
+        stride,     ///< i64: stride `dimension` of span `owner`, in a variant where that is not dense.
+        origin,     ///< i64: added to the global id along `dimension`, in a variant that has an origin.
+        is_dense,   ///< i1: whether the strides of span `owner` are the row-major ones. No launch passes it.
+        tensor_map, ///< A `TensorMap` by value, for tile access `owner`.
     };
     Role role;
     int owner = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/proofs.hpp"
+#include "model/tile_program.hpp"
 
 #include <lathe/element.hpp>
 
@@ -63,6 +64,7 @@ struct Variant {
 
     std::vector<KnownLayout> layouts = {}; ///< One for each parameter, or none if every span is dense.
     bool has_origin = false;
+    std::vector<WindowLayout> windows = {}; ///< One for each access of the tile program, or none.
 
     [[nodiscard]] KnownLayout layout_of(int parameter) const {
         return layouts.empty() ? KnownLayout{} : layouts[parameter];

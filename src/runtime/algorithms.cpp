@@ -78,6 +78,11 @@ void run_kept(const Grid& shape, const Device& device, std::uint64_t number, con
     run_in(shape, device, number, recipe, arguments, reading, body);
 }
 
+void run_kept(const Tiles& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
+              std::span<const Argument> arguments, Reading* reading, Body body) {
+    run_in(shape, device, number, recipe, arguments, reading, body);
+}
+
 void assign(const char* algorithm, Source source, std::span<const Leaf> outputs) {
     for (std::size_t n = 0; n < outputs.size(); ++n) {
         const Region& out = outputs[n].region;
@@ -153,6 +158,14 @@ bool overlap(const Region& a, const Region& b) {
 }
 
 Region apart_from(const Region& in, const Region& out) { return overlap(in, out) ? dense_copy_of(in) : in; }
+
+void require_apart_and_alike(const char* what, std::span<const Region> outputs) {
+    for (std::size_t n = 0; n < outputs.size(); ++n)
+        for (const Region& earlier : outputs.first(n)) {
+            require_same_shape(what, earlier, outputs[n]);
+            if (overlap(earlier, outputs[n])) throw Error(fmt::format("two of {} overlap", what));
+        }
+}
 
 void require_same_shape(const char* operation, const Region& a, const Region& b) {
     if (!same_extents(a, b))

@@ -1,6 +1,7 @@
 // Generates the code of a traced kernel.
 #include "runtime/code_source.hpp"
 
+#include "model/arrangement.hpp"
 #include "support/files.hpp"
 #include "support/floating_point.hpp"
 #include "support/fork_and_exit.hpp"
@@ -26,6 +27,22 @@ void dump(const std::filesystem::path& folder, const Code& code, std::string_vie
             throw CompileError(
                 fmt::format("LATHE_DUMP: cannot write {}: {}", path.string(), error.message()));
     }
+}
+
+/// A kernel with tiles gets its group and its subgroups from the target.
+Code generate_arranged(const Generator& generator, const TracedKernel& kernel, const Variant& variant,
+                       bool keep_llvm_ir) {
+    if (kernel.signature.tiles.empty()) return generator.generate(kernel, variant, keep_llvm_ir);
+    const Arrangement group = arrange(kernel.signature.tiles, generator.capabilities);
+    TracedKernel arranged = kernel;
+    Signature& signature = arranged.signature;
+    signature.features.subgroups = group.lanes() > 1;
+    signature.options.subgroup_size = group.lanes() > 1 ? group.lanes() : 0;
+    signature.options.launch_bounds.max_group_size = group.group_size();
+    Variant sized = variant;
+    sized.group_size = {static_cast<std::uint32_t>(group.group_size()), 1, 1};
+    sized.windows.resize(signature.tiles.accesses.size());
+    return generator.generate(arranged, sized, keep_llvm_ir);
 }
 
 class TracedSource final : public CodeSource {
@@ -57,7 +74,7 @@ Code generate(const Generator& generator, const TracedKernel& kernel, const Vari
     const Compiling compiling;
     const DefaultFloatingPoint environment;
     const std::string folder = path_setting("LATHE_DUMP");
-    Code code = generator.generate(kernel, variant, keep_llvm_ir || !folder.empty());
+    Code code = generate_arranged(generator, kernel, variant, keep_llvm_ir || !folder.empty());
     if (!folder.empty()) dump(folder, code, generator.file_extension());
     return code;
 }

@@ -41,6 +41,14 @@ Variant variant_for_any_launch(const AnyKernel& kernel, std::span<const Argument
     return plan.variant;
 }
 
+void require_no_tiles(const TracedKernel& kernel, const char* done) {
+    if (!kernel.signature.tiles.empty())
+        throw CompileError(
+            fmt::format("kernel '{}' cannot be {}, since its tiles are compiled for the layouts that "
+                        "each launch finds; the cache keeps that code",
+                        kernel.signature.name, done));
+}
+
 Binary compile(const AnyKernel& kernel, const Target& target, std::span<const Argument> constants) {
     Code code =
         generate(target.generator(), *kernel.state().traced, variant_for_any_launch(kernel, constants), true);

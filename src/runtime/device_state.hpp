@@ -52,6 +52,10 @@ public:
     }
 
     [[nodiscard]] const Generator& generator() const { return driver_->generator(); }
+    [[nodiscard]] TensorMap encode(const TensorDescription& tensor) const {
+        require_usable();
+        return driver_->encode(tensor);
+    }
     std::shared_ptr<Loaded> load(const CodeSource& source, const Variant& variant);
 
     /// Once it is lost, no call may reach the driver, not even from a destructor.

@@ -44,6 +44,7 @@ void pack(Plan& plan, const ArgumentTable& table, const Tables& tables, const st
         case board:
         case gate: word = word_of(tables, slot.role); break;
         case shared_offset: word = plan.shared_offsets[slot.owner]; break;
+        case tensor_map: from = &plan.tensor_maps[slot.owner]; break;
         case shared_block:
         case is_dense: break;
         }
@@ -90,6 +91,7 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
     size_arrays(plan, state, &device->info);
     if (std::ranges::min(plan.groups) == 0) return nullptr;
 
+    note_windows(plan, *device);
     plan.variant.sanitized = state.traced->sanitized && device->in_process();
     prove_claims(plan, *state.traced);
     plan.variant.gated = true;
@@ -115,13 +117,14 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
         plan.refuse(fmt::format(
             "it was saved, and uses subgroups, so on {} a group's rows must be a multiple of {} long",
             device->info.id, lanes));
+    plan.shared_block_bytes += std::size_t{loaded->traits.shared_block_kib} << 10;
     require_atomic_memory(plan, *device, *loaded->program);
     return loaded;
 }
 
 Loaded& fastest_code(Plan& plan, KernelState& kernel, bool known_to_repeat) {
     Loaded& general = *plan.compiled->loaded;
-    if (!kernel.specialises_on(*plan.compiled->device)) return general;
+    if (!kernel.specialises_on(*plan.compiled->device) || !plan.signature->tiles.empty()) return general;
     plan.integers.clear();
     for (std::size_t row = 0; row < general.arguments.rows.size(); ++row) {
         const auto [role, owner, dimension] = general.arguments.rows[row].slot;

@@ -48,6 +48,15 @@ struct Plan {
     std::vector<FixedArgument> integers;
     std::vector<std::byte> packed;
 
+    std::vector<TensorMap> tensor_maps; ///< For each access to tiles that has one.
+    /// Several descriptions share each place.
+    struct KnownMap {
+        TensorMap map;
+        TensorDescription tensor;
+        const DeviceState* device = nullptr;
+    };
+    std::vector<KnownMap> known_maps;
+
     [[nodiscard]] std::uint32_t group_items() const { return group_size[0] * group_size[1] * group_size[2]; }
 
     /// Its bits, with zeros above them.
@@ -74,6 +83,9 @@ void require_atomic_memory(const Plan& plan, DeviceState& device, const Program&
 
 /// Checks the shape, chooses the groups of a `Range`, and notes in the variant what those allow.
 void choose_groups(Plan& plan, const DeviceState& device, const Call& call);
+
+/// Notes in the variant how the memory under each window lies, and makes the tensor maps.
+void note_windows(Plan& plan, DeviceState& device);
 
 /// Runs the program of the proofs on this launch's numbers, which leaves its registers in the plan.
 void run_proofs(Plan& plan, const Proofs& proofs, ProvedClaims& claims);

@@ -1,6 +1,8 @@
 // Turns a launch's shape into groups.
 #include "runtime/plan.hpp"
 
+#include "model/arrangement.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -77,6 +79,12 @@ void choose_groups(Plan& plan, const DeviceState& device, const Call& call) {
     const Size3& count = call.count;
     const Size3* group_size = call.group_size;
     const Features& features = plan.signature->features;
+    const TileProgram& tiles = plan.signature->tiles;
+    if ((call.is_grid && !group_size) == tiles.empty())
+        plan.refuse(tiles.empty() ? "it has no tiles, so it needs a Range or a Grid rather than Tiles"
+                                  : "it has tiles, so it needs Tiles{across, down}, which counts its groups");
+    const Size3 arranged = tiles.empty() ? 1 : arrange(tiles, device.info.capabilities).group_size();
+    if (!tiles.empty()) group_size = &arranged;
     if (!call.is_grid && features.needs_grid())
         plan.refuse(fmt::format("it uses {}, so it needs a Grid{{.groups, .group_size}} rather than a Range",
                                 features.barriers        ? "barriers"

@@ -39,7 +39,8 @@ std::vector<RemainingCheck> Device::explain(const detail::Call& call) const {
     const detail::TracedKernel& kernel = call.kernel.state().source->with_module(
         "which does not say what checks its code makes; ask about the kernel that was saved");
     const detail::DefaultFloatingPoint environment;
-    std::vector<std::uint32_t> sites = state_->generator().generate(kernel, plan.variant, false).checks;
+    std::vector<std::uint32_t> sites =
+        detail::generate(state_->generator(), kernel, plan.variant, false).checks;
     std::ranges::sort(sites, {}, [&](std::uint32_t n) {
         return std::tuple(kernel.sites[n].file, kernel.sites[n].line, n);
     });

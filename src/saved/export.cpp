@@ -44,6 +44,7 @@ json::Object describe(const ArgumentTable::Row& row, const Signature& signature)
 void export_code(const AnyKernel& kernel, const std::string& stem, const Target& target,
                  std::span<const Argument> constants) {
     const TracedKernel& traced = *kernel.state().traced;
+    require_no_tiles(traced, "exported");
     const Generator& generator = target.generator();
     const Code code = generate(generator, traced, variant_for_any_launch(kernel, constants), false);
     json::Array rows;

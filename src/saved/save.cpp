@@ -36,6 +36,7 @@ std::string spelling(const Parameter& p) {
 void save(const AnyKernel& kernel, const std::string& path, std::span<const Target> targets,
           std::span<const Argument> constants) {
     const TracedKernel& traced = *kernel.state().traced;
+    require_no_tiles(traced, "saved");
     if (targets.empty())
         throw CompileError(fmt::format("kernel '{}' cannot be saved for no target", kernel.name()));
     const Variant general = variant_for_any_launch(kernel, constants);

@@ -67,7 +67,8 @@ bool can_be_filled(Slot slot, const Signature& signature) {
     case ledger:
     case board:
     case gate: return slot == Slot{slot.role};
-    case is_dense: break;
+    case is_dense:
+    case tensor_map: break;
     }
     return false;
 }

@@ -19,6 +19,7 @@ struct CodeTraits {
     bool subgroups_follow_rows = false; ///< A subgroup may never span two rows of its group.
     std::uint8_t items_per_thread = 1;
     std::uint8_t dimension_of_items = 0; ///< Along it, a dispatch has that many times fewer groups.
+    std::uint16_t shared_block_kib = 0;  ///< What its tiles take.
 };
 
 struct Code {

@@ -217,6 +217,10 @@ private:
 
 std::uint64_t serial_of(const TracedFunction& function) { return function.serial; }
 
+std::array<int, 2> indices_of(const TracedFunction& function, int parameter) {
+    return function.indices[parameter];
+}
+
 std::uint64_t numbered(std::atomic<std::uint64_t>& number) {
     static std::atomic<std::uint64_t> latest = 0;
     std::uint64_t unset = 0;

@@ -2,6 +2,7 @@
 #include "trace/tracer.hpp"
 
 #include "ir/bitcode.hpp"
+#include "ir/offsets.hpp"
 #include "ir/variables.hpp"
 #include "support/floating_point.hpp"
 #include "support/fork_and_exit.hpp"
@@ -52,6 +53,38 @@ void adopt_site(Tracer& tracer, llvm::CallInst& call, Site site, llvm::ArrayRef<
         set_guarded_parameter(call, arguments[guarded]->parameter);
 }
 
+/// The value parameter that the index is a load of, if nothing else is done with that. Otherwise -1.
+int parameter_read_by(const Tracer& tracer, const llvm::Value* index) {
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(index);
+    const auto* argument = load ? llvm::dyn_cast<llvm::Argument>(load->getPointerOperand()) : nullptr;
+    if (!argument || !llvm::all_of(argument->users(), llvm::IsaPred<llvm::LoadInst>)) return -1;
+    return tracer.slots[argument->getArgNo()].owner;
+}
+
+std::array<int, 2> indices_into(const Tracer& tracer, std::size_t owner) {
+    constexpr std::array none{-1, -1};
+    if (tracer.signature.parameters[owner].rank != 2) return none;
+    std::optional<std::array<int, 2>> found;
+    for (const llvm::User* step : tracer.function->getArg(tracer.first_argument[owner])->users()) {
+        const llvm::Value* offset = llvm::isa<llvm::GetElementPtrInst>(step) ? step->getOperand(1) : step;
+        if (builtin_of(offset) != Builtin::offset) return none;
+        const auto& call = llvm::cast<llvm::CallInst>(*offset);
+        if (call.arg_size() != first_term_operand + 4) return none;
+        std::array<int, 2> indices{};
+        for (const int axis : {0, 1}) {
+            const auto* stride =
+                llvm::dyn_cast<llvm::Argument>(call.getArgOperand(first_term_operand + 2 * axis + 1));
+            if (!stride ||
+                tracer.slots[stride->getArgNo()] != Slot{Slot::Role::stride, static_cast<int>(owner), axis})
+                return none;
+            indices[axis] = parameter_read_by(tracer, call.getArgOperand(first_term_operand + 2 * axis));
+        }
+        if (found.value_or(indices) != indices) return none;
+        found = indices;
+    }
+    return found.value_or(none);
+}
+
 } // namespace
 
 std::shared_ptr<const TracedFunction> finish_function(Tracer& tracer, Where where) {
@@ -62,9 +95,12 @@ std::shared_ptr<const TracedFunction> finish_function(Tracer& tracer, Where wher
     for (const auto& [traced, copy] : tracer.linked_functions) copy->eraseFromParent();
     settle_spans(tracer, where);
     promote_variables(*tracer.function);
-    return std::make_shared<TracedFunction>(TracedFunction{to_bitcode(tracer.module), tracer.slots,
-                                                           tracer.sites, tracer.signature.features,
-                                                           tracer.has_unchecked_views, ++serial});
+    std::vector<std::array<int, 2>> indices;
+    for (std::size_t owner = 0; owner < tracer.first_argument.size(); ++owner)
+        indices.push_back(indices_into(tracer, owner));
+    return std::make_shared<TracedFunction>(
+        TracedFunction{to_bitcode(tracer.module), tracer.slots, tracer.sites, tracer.signature.features,
+                       tracer.has_unchecked_views, ++serial, std::move(indices)});
 }
 
 std::shared_ptr<const TracedFunction> trace::function(std::string_view declaration,

@@ -140,6 +140,7 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     lower_builtin(function, Builtin::site_number,
                   [](auto&, llvm::CallInst& call) { return call.getArgOperand(0); });
     promote_variables(function);
+    settle_tiles(tracer, where);
 
     auto kernel = std::make_shared<TracedKernel>();
     kernel->launch_arrays = place_arrays(tracer);
@@ -187,7 +188,8 @@ View trace::parameter_view(std::size_t index) {
                   .is_dense = tracer.builder.getTrue(),
                   .element = {parameter.type.size, parameter.type.alignment},
                   .name = "argument '" + parameter.name + "'",
-                  .parameter = static_cast<int>(index)};
+                  .parameter = static_cast<int>(index),
+                  .lineage = Lineage{{0, 1, 2, 3, 4}}};
     for (unsigned next = tracer.first_argument[index]; const Slot slot : memory.slots())
         memory.part(slot) = tracer.function->getArg(next++);
     // A launch passes no strides for a dense span.

@@ -29,6 +29,11 @@ Handle trace::load(Place place, Scalar type) {
 
 void trace::store(Place place, Handle value) {
     Tracer& tracer = Tracer::current();
+    if (tracer.element_scope > place.scope && !tracer.storage(place).within)
+        tracer.fail(
+            "the code for one element of a tile cannot assign to a variable outside it; return a value, "
+            "or reduce the tile",
+            tracer.latest());
     const bool widen = value.type == Scalar::boolean && !tracer.storage(place).holds_i1;
     llvm::Value* stored = tracer.value(value, widen ? Scalar::u8 : value.type);
     const auto [address, alignment] = tracer.access(place);

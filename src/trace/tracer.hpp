@@ -21,6 +21,12 @@ namespace lathe::detail {
 /// Where a `Function`'s pointers live until a call gives them their true address space.
 inline constexpr unsigned unknown_space = 7;
 
+/// How a view that only picks and permutes lies in its parameter.
+struct Lineage {
+    std::array<int, max_rank> axes;                ///< The parameter's, for each of the view's.
+    std::array<llvm::Value*, max_rank> picks = {}; ///< For each of the parameter's axes that has gone.
+};
+
 /// The elements of a span.
 struct Memory {
     llvm::Value* pointer;
@@ -31,6 +37,7 @@ struct Memory {
     int parameter = -1; ///< As in `Site`.
     bool checked = true;
     bool is_in_pipe = false; ///< It has no extents to check against.
+    std::optional<Lineage> lineage = {};
 
     /// Row-major elements with the extents of `shape`.
     static Memory dense(llvm::Value* pointer, const Layout<KernelInteger>& shape, const TypeInfo& element,
@@ -77,6 +84,7 @@ struct OpenScope {
     llvm::BasicBlock* exit = nullptr;
     llvm::Value* result = nullptr; ///< The variable of a short circuit.
     bool is_case = false;          ///< Of a `switch_`.
+    bool is_tile_step = false;
 };
 
 struct TracedFunction {
@@ -85,7 +93,8 @@ struct TracedFunction {
     std::vector<Site> sites;
     Features features;
     bool has_unchecked_views;
-    std::uint64_t serial; ///< No other function in the process has it.
+    std::uint64_t serial;                    ///< No other function in the process has it.
+    std::vector<std::array<int, 2>> indices; ///< For each parameter, as `indices_of` gives them.
 };
 
 /// Counts the instructions that a builder adds, and gives each the current line.
@@ -190,6 +199,7 @@ public:
     std::vector<unsigned> first_argument; ///< Of each parameter.
     std::vector<Site> sites;
     std::vector<OpenScope> scopes;
+    std::uint64_t element_scope = 0; ///< The open scope of the code for one element of a tile, if any.
     std::deque<SpanState> spans;
     std::vector<std::pair<std::string, std::string>> swapped_names;
     std::deque<std::vector<llvm::BranchInst*>> arm_ends; ///< For each `if_`, the jumps that end its arms.
@@ -252,6 +262,12 @@ void split_chosen_accesses(Tracer& tracer, Where where);
 
 /// Decides which copies are asynchronous, once each pointer's address space is known.
 void settle_copies(llvm::Function& function);
+
+/// Refuses a jump that would leave the scopes from `first` on, if one belongs to tiles.
+void require_no_tile_scope(const Tracer& tracer, std::size_t first, Where where);
+
+/// Refuses what a kernel with tiles cannot do, and decides where each tile lives. Variables must be values.
+void settle_tiles(Tracer& tracer, Where where);
 
 /// "file:line".
 std::string to_string(Where where);

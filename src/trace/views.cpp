@@ -15,8 +15,10 @@ void advance(Tracer& tracer, Memory& memory, int axis, KernelInteger index) {
 }
 
 /// A view of `memory` with another layout. One that `stays_dense` is dense if `memory` is.
-View with_layout(Tracer& tracer, Memory memory, const Layout<KernelInteger>& layout, bool stays_dense) {
+View with_layout(Tracer& tracer, Memory memory, const Layout<KernelInteger>& layout, bool stays_dense,
+                 const std::optional<Lineage>& lineage = {}) {
     memory.layout = layout;
+    memory.lineage = lineage;
     if (!stays_dense) memory.is_dense = tracer.builder.getFalse();
     if (layout.rank == 0) memory.is_dense = tracer.builder.getTrue();
     return tracer.view(std::move(memory));
@@ -148,6 +150,7 @@ View trace::subspan(View view, Handle offset, Handle count, Where where) {
     }
     advance(tracer, memory, 0, first);
     memory.layout.extents[0] = rows;
+    memory.lineage.reset();
     return tracer.view(std::move(memory));
 }
 
@@ -175,14 +178,23 @@ View trace::pick(View view, int axis, Handle index, Where where) {
         tracer.check({tracer.site(Site::Kind::index, memory, axis, where), which, memory.extent(axis),
                       memory.checked});
     advance(tracer, memory, axis, which);
-    return with_layout(tracer, memory, without_axis(memory.layout, axis), axis == 0);
+    std::optional<Lineage> lineage = memory.lineage;
+    if (lineage) {
+        lineage->picks[lineage->axes[axis]] = which;
+        std::shift_left(lineage->axes.begin() + axis, lineage->axes.end(), 1);
+    }
+    return with_layout(tracer, memory, without_axis(memory.layout, axis), axis == 0, lineage);
 }
 
 View trace::permuted(View view, std::span<const int> order, Where where) {
     Tracer& tracer = Tracer::current();
     const Memory& memory = tracer.memory(view);
     refuse_if(tracer, memory, "a permutation", problem_with_order(order), where);
-    return with_layout(tracer, memory, detail::permuted(memory.layout, order), std::ranges::is_sorted(order));
+    std::optional<Lineage> lineage = memory.lineage;
+    for (std::size_t axis = 0; memory.lineage && lineage && axis < order.size(); ++axis)
+        lineage->axes[axis] = memory.lineage->axes[order[axis]];
+    return with_layout(tracer, memory, detail::permuted(memory.layout, order), std::ranges::is_sorted(order),
+                       lineage);
 }
 
 View trace::flipped(View view, int axis, Where where) {

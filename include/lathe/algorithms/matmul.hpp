@@ -1,84 +1,124 @@
-// The product of two matrices.
+// Products of matrices.
 #pragma once
 
-#include <lathe/algorithms/expression.hpp>
 #include <lathe/algorithms/matmul_kernels.hpp>
+#include <lathe/float8.hpp>
 
 namespace lathe {
-
 namespace detail {
 
+template <Element C>
+Var<C> converted_result(const auto& result) {
+    if constexpr (ScalarElement<C> || EnumElement<C>)
+        return cast<C>(result);
+    else
+        return result;
+}
+
 struct KeepSum : LibraryFunction {
-    template <FloatingElement T>
+    template <ScalarElement T>
     Var<T> operator()(const Var<T>& sum, const Value<Index>&, const Value<Index>&) const {
         return sum;
     }
 };
 
-/// An extra of an epilogue, as its kernel takes it.
-template <class Extra>
-auto extra_for(const Extra& extra, const Region& out) {
-    if constexpr (AnyBuffer<Extra>)
-        return BufferView<const ElementOf<Extra>, Extra ::rank>{apart_from(extra.lathe_region(), out)};
-    else
-        return extra;
+template <class C>
+struct OutputsOf {
+    static auto views(C& c) { return std::tuple{view_of(c)}; }
+};
+template <WritableBuffer... Out>
+struct OutputsOf<Outputs<Out...>> {
+    static auto views(const Outputs<Out...>& c) { return c.buffers; }
+};
+
+/// 8-bit floats are multiplied as `Half`, which holds each exactly.
+template <AnyBuffer A>
+auto as_factors(const A& a) {
+    if constexpr (is_float8<ElementOf<A>>) {
+        const NewBuffer<Half, A::rank> wide{
+            own_map([](const auto& x) { return cast<Half>(to_float(x)); }, a)};
+        return read_only(wide);
+    } else {
+        return read_only(a);
+    }
 }
 
-template <FloatingElement T, Element C, class... Extra>
-void multiply(Precision precision, const Product<T>& product, const BufferView<C, 2>& c,
-              const Extra&... extras) {
-    const Capabilities& device = c.device().info().capabilities;
-    if constexpr (sizeof(T) < 8)
-        if (sizeof(T) == 2 ? device.matrix_lanes() > 0
-                           : precision == Precision::tf32 && device.has(Capability::tensor_cores))
-            return multiply_on_units(product, device.matrix_lanes(), c, extras...);
-    if (device.kind == TargetKind::cpu)
-        multiply_in_panels(product, c, extras...);
-    else
-        multiply_in_tiles(product, c, extras...);
+template <Factor T, int Left, int Right, int Rank, Element... C, std::copy_constructible Epilogue,
+          class... Extra>
+void multiply_into(Precision precision, const BufferView<const T, Left>& a,
+                   const BufferView<const T, Right>& b, const std::tuple<BufferView<C, Rank>...>& outputs,
+                   Epilogue epilogue, const Extra&... extras) {
+    static_assert(Left >= 2 && Right >= 2 && Left <= Rank && Right <= Rank,
+                  "lathe: matmul takes matrices, and its output has the batches of both; for a vector, write "
+                  "x.with_axis(0) or x.with_axis(1)");
+    using Sum = ProductSum<T>;
+    const auto regions =
+        std::apply([](const auto&... c) { return std::array{c.lathe_region()...}; }, outputs);
+    require_apart_and_alike("the outputs of matmul", regions);
+    const ProductShape shape = shape_of_product(a.lathe_region(), b.lathe_region(), regions[0]);
+    if (shape.batches == 0) return;
+
+    const auto finish = [&](Var<C>&... results, const Var<Sum>& sum, Var<Index>& row, Var<Index>& column,
+                            auto&... rest) {
+        const auto given = epilogue(sum, Value<Index>{row}, Value<Index>{column}, rest...);
+        if constexpr (sizeof...(C) == 1)
+            ((results = converted_result<C>(given)), ...);
+        else
+            std::apply([&](const auto&... each) { ((results = converted_result<C>(each)), ...); }, given);
+    };
+    const Formula formula = Formula::of<Var<C>..., Var<Sum>, Var<Index>, Var<Index>,
+                                        typename EpilogueParameter<Extra, Rank>::type...>(
+        "matmul", !is_librarys<Epilogue>, finish);
+    constexpr int row = sizeof...(C) + 1;
+    const auto prepared = [&]<class E>(const E& extra, [[maybe_unused]] int number) {
+        if constexpr (AnyBuffer<E>) {
+            Region region = extra_apart_from(extra.lathe_region(), regions,
+                                             reads_only_at(formula, row + 2 + number, row, row + 1));
+            return BufferView<const ElementOf<E>, E::rank>{
+                BatchedExtra<E, Rank> ? with_batches_of(region, regions[0]) : region};
+        } else {
+            return extra;
+        }
+    };
+    const auto operand = [&](const Region& given, int side) {
+        const Region packed = packed_for_product(given, side, shape);
+        return BufferView<const T, Rank>{
+            with_batches_of(extra_apart_from(packed, regions, false), regions[0])};
+    };
+    [&]<std::size_t... N>(std::index_sequence<N...>) {
+        multiply(precision, shape, operand(a.lathe_region(), 0), operand(b.lathe_region(), 1), formula,
+                 outputs, prepared(extras, N)...);
+    }(std::index_sequence_for<Extra...>{});
 }
 
 } // namespace detail
 
-/// `c(row, column) = epilogue(sum, row, column, extras...)`, where `sum` is that element of `a` times `b`, in
-/// `float` or `double`. An extra is a value, or a buffer that the epilogue gets as a `Span<const T>`. One
-/// that overlaps `c` is copied first.
-template <AnyBuffer A, AnyBuffer B, WritableBuffer C, std::copy_constructible Epilogue = detail::KeepSum,
+/// One buffer or view, or `outputs(c, d)` for an epilogue that gives a `std::tuple`.
+template <class C>
+concept ProductOutput = WritableBuffer<C> || requires(C& c) { c.buffers; };
+
+/// `c(row, column) = epilogue(sum, row, column, extras...)`, where `sum` is that element of `a` times `b`.
+/// Leading axes are batches, and broadcast. An extra is a value, or a buffer that the epilogue gets as a
+/// `Span<const T>`.
+template <AnyBuffer A, AnyBuffer B, ProductOutput C, std::copy_constructible Epilogue = detail::KeepSum,
           class... Extra>
     requires((AnyBuffer<Extra> || detail::HostOperand<Extra>) && ...)
 void matmul(Precision precision, const A& a, const B& b, C&& c, Epilogue epilogue = {},
             const Extra&... extras) {
     using namespace detail;
     using T = ElementOf<A>;
-    static_assert(A::rank == 2 && B::rank == 2 && Plain<C>::rank == 2,
-                  "lathe: matmul takes buffers of rank 2; write buffer.reshape(rows, columns)");
-    static_assert(FloatingElement<T> && std::same_as<T, ElementOf<B>>,
-                  "lathe: matmul takes two operands of one type: float, double, Half or BFloat16");
-    if (a.extent(1) != b.extent(0) || a.extent(0) != c.extent(0) || b.extent(1) != c.extent(1)) {
-        const auto shape = [](const auto& m) {
-            return std::to_string(m.extent(0)) + " x " + std::to_string(m.extent(1));
-        };
-        throw Error("cannot multiply " + shape(a) + " by " + shape(b) + " into " + shape(c));
-    }
-    if (c.size() == 0) return;
-    const Region& out = c.lathe_region();
-    using Sum = ProductSum<T>;
-    const auto finish = [&](Var<ElementOf<C>>& result, const Var<Sum>& sum, Var<Index>& row,
-                            Var<Index>& column, auto&... rest) {
-        const Value<Index> at_row = row;
-        const Value<Index> at_column = column;
-        result = cast<ElementOf<C>>(epilogue(sum, at_row, at_column, rest...));
-    };
-    const Product<T> product{BufferView<const T, 2>{apart_from(a.lathe_region(), out)},
-                             BufferView<const T, 2>{apart_from(b.lathe_region(), out)},
-                             Formula::of<Var<ElementOf<C>>, Var<Sum>, Var<Index>, Var<Index>,
-                                         typename ParameterFor<decltype(extra_for(extras, out))>::type...>(
-                                 "matmul", !is_librarys<Epilogue>, finish)};
-    multiply(precision, product, view_of(c), extra_for(extras, out)...);
+    constexpr bool can_multiply =
+        is_float8<T> ? is_float8<ElementOf<B>> : Factor<T> && std::same_as<T, ElementOf<B>>;
+    static_assert(can_multiply,
+                  "lathe: matmul takes two operands of one type: float, double, Half, BFloat16 or "
+                  "std::int8_t; or two of 8-bit floats");
+    if constexpr (can_multiply)
+        multiply_into(precision, as_factors(a), as_factors(b), OutputsOf<Plain<C>>::views(c), epilogue,
+                      extras...);
 }
 
 /// The same, at full precision: `float` never drops to tf32.
-template <AnyBuffer A, AnyBuffer B, WritableBuffer C, std::copy_constructible Epilogue = detail::KeepSum,
+template <AnyBuffer A, AnyBuffer B, ProductOutput C, std::copy_constructible Epilogue = detail::KeepSum,
           class... Extra>
 void matmul(const A& a, const B& b, C&& c, Epilogue epilogue = {}, const Extra&... extras) {
     matmul(Precision::full, a, b, c, epilogue, extras...);

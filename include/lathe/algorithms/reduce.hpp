@@ -3,13 +3,9 @@
 #pragma once
 
 #include <lathe/algorithms/folds.hpp>
+#include <lathe/dsl/tile.hpp>
 
 namespace lathe {
-
-/// The dimension that a reduction takes away.
-struct Axis {
-    int dimension;
-};
 
 /// In the place of an `Axis`: the result is a buffer of rank 0, and nothing waits.
 inline constexpr struct AllAxes {

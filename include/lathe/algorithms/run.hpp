@@ -35,6 +35,8 @@ LATHE_API void run_kept(const Range& shape, const Device& device, std::uint64_t 
                         std::span<const Argument> arguments, Reading* reading, Body body);
 LATHE_API void run_kept(const Grid& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
                         std::span<const Argument> arguments, Reading* reading, Body body);
+LATHE_API void run_kept(const Tiles& shape, const Device& device, std::uint64_t number, const Recipe& recipe,
+                        std::span<const Argument> arguments, Reading* reading, Body body);
 
 template <class A>
 struct ParameterFor : std::type_identity<Var<HostType<A>>> {};
@@ -149,6 +151,8 @@ LATHE_API void require_same_device(const Region& a, const Region& b);
 LATHE_API bool overlap(const Region& a, const Region& b);
 /// The input, or a copy of it if it overlaps the output.
 LATHE_API Region apart_from(const Region& in, const Region& out);
+/// Throws an `Error` if two differ in shape, or overlap.
+LATHE_API void require_apart_and_alike(const char* what, std::span<const Region> outputs);
 /// Throws an `Error` that names both shapes unless they are equal.
 LATHE_API void require_same_shape(const char* operation, const Region& a, const Region& b);
 

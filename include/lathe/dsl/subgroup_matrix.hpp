@@ -3,13 +3,11 @@
 
 #include <lathe/dsl/collectives.hpp>
 #include <lathe/dsl/debug.hpp>
+#include <lathe/dsl/tile.hpp>
 
 namespace lathe {
 
 enum class MatrixUse : std::uint8_t { left, right, accumulator };
-
-/// Whether `float` operands may be rounded to the 10 fraction bits of NVIDIA's tf32.
-enum class Precision : std::uint8_t { full, tf32 };
 
 inline constexpr int matrix_side = 16;
 
@@ -55,7 +53,7 @@ class SubgroupMatrix {
     static constexpr bool packed = sizeof(T) == 2;
     using Word = std::conditional_t<packed, std::uint32_t, T>;
     template <FloatingElement U, MatrixUse Side>
-    using Tiles = std::span<const SubgroupMatrix<U, Side>>;
+    using Operands = std::span<const SubgroupMatrix<U, Side>>;
 
 public:
     explicit SubgroupMatrix(detail::Where where = detail::Where::current())
@@ -109,7 +107,8 @@ public:
 
     /// `multiply_add` of each of a few pairs, which on NVIDIA's units costs less than one by one.
     template <FloatingElement U>
-    void lathe_add_products(Tiles<U, MatrixUse::left> a, Tiles<U, MatrixUse::right> b, Precision precision) {
+    void lathe_add_products(Operands<U, MatrixUse::left> a, Operands<U, MatrixUse::right> b,
+                            Precision precision) {
         const auto without_units = [&] {
             for (std::size_t n = 0; n < a.size(); ++n) by_shuffles(a[n], b[n]);
         };
@@ -185,7 +184,7 @@ private:
     /// result too. A long sum would lose a little at every step, and always towards zero. So they start from
     /// zero each time, and an ordinary addition, which rounds to nearest, keeps the running sum.
     template <FloatingElement U>
-    void by_mma(Tiles<U, MatrixUse::left> a, Tiles<U, MatrixUse::right> b) {
+    void by_mma(Operands<U, MatrixUse::left> a, Operands<U, MatrixUse::right> b) {
         for (int part = 0; part < 2; ++part) {
             std::array<detail::Handle, 4> sums{};
             sums.fill(detail::read(0.f));

@@ -31,6 +31,9 @@ inline Call call_of(const AnyKernel& kernel, const Range& shape, std::span<const
 inline Call call_of(const AnyKernel& kernel, const Grid& shape, std::span<const Argument> arguments) {
     return {kernel, shape.groups, &shape.group_size, true, arguments};
 }
+inline Call call_of(const AnyKernel& kernel, const Tiles& shape, std::span<const Argument> arguments) {
+    return {kernel, shape.groups, nullptr, true, arguments};
+}
 template <class S>
     requires(!Shape<S>)
 Call call_of(const AnyKernel& kernel, const S&, std::span<const Argument> arguments) {

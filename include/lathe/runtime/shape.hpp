@@ -1,4 +1,4 @@
-// Sizes, and the two shapes of a launch.
+// Sizes, and the shapes of a launch.
 #pragma once
 
 #include <lathe/element.hpp>
@@ -73,7 +73,13 @@ struct Grid {
     Size3 group_size;
 };
 
+/// This many groups of a kernel with tiles. The device chooses their work-items.
+struct Tiles {
+    constexpr explicit Tiles(Size x, Size y = 1, Size z = 1) : groups{x, y, z} {}
+    Size3 groups;
+};
+
 template <class S>
-concept Shape = std::same_as<S, Range> || std::same_as<S, Grid>;
+concept Shape = std::same_as<S, Range> || std::same_as<S, Grid> || std::same_as<S, Tiles>;
 
 } // namespace lathe

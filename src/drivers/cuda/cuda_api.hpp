@@ -10,6 +10,7 @@ struct CUctx_st;
 struct CUmod_st;
 struct CUfunc_st;
 struct CUstream_st;
+struct CUtensorMap_st;
 struct CUevent_st;
 struct CUgraph_st;
 struct CUgraphNode_st;
@@ -25,6 +26,17 @@ using Pointer = unsigned long long;
 
 /// Each constant's name here, its name in cuda.h, and its value.
 #define LATHE_CUDA_CONSTANTS(X)                                                                              \
+    X(tensor_of_bytes, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                     \
+    X(tensor_of_shorts, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                                   \
+    X(tensor_of_words, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                                                    \
+    X(tensor_of_longs, CU_TENSOR_MAP_DATA_TYPE_UINT64, 4)                                                    \
+    X(tensor_not_interleaved, CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                                              \
+    X(tensor_promotes_128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                                            \
+    X(tensor_fills_zeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                                              \
+    X(swizzle_none, CU_TENSOR_MAP_SWIZZLE_NONE, 0)                                                           \
+    X(swizzle_32, CU_TENSOR_MAP_SWIZZLE_32B, 1)                                                              \
+    X(swizzle_64, CU_TENSOR_MAP_SWIZZLE_64B, 2)                                                              \
+    X(swizzle_128, CU_TENSOR_MAP_SWIZZLE_128B, 3)                                                            \
     X(success, CUDA_SUCCESS, 0)                                                                              \
     X(invalid_value, CUDA_ERROR_INVALID_VALUE, 1)                                                            \
     X(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                                            \
@@ -131,6 +143,9 @@ using Pointer = unsigned long long;
     X(cuGraphExecKernelNodeSetParams_v2,                                                                     \
       (CUgraphExec_st*, CUgraphNode_st*, const CUDA_KERNEL_NODE_PARAMS_v2_st*))                              \
     X(cuGraphInstantiateWithFlags, (CUgraphExec_st**, CUgraph_st*, unsigned long long))                      \
+    X(cuTensorMapEncodeTiled,                                                                                \
+      (CUtensorMap_st*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*,               \
+       const std::uint32_t*, const std::uint32_t*, int, int, int, int))                                      \
     X(cuFuncGetParamInfo, (CUfunc_st*, std::size_t, std::size_t*, std::size_t*))
 
 #define LATHE_DECLARE(name, official, value) inline constexpr int name = value;

@@ -4,6 +4,8 @@
 #include "drivers/cuda/cuda_api.hpp"
 #include "drivers/driver.hpp"
 
+#include <llvm/ADT/SmallVector.h>
+
 namespace lathe::detail::cuda {
 
 #define LATHE_CUDA(function, ...) Api::get().check(Api::get().function(__VA_ARGS__), #function)
@@ -76,10 +78,17 @@ struct CudaProgram final : Program {
     [[nodiscard]] Index max_group_size() const override { return max_threads; }
     void describe(Resources& resources, int group_size, std::size_t shared_block_bytes) const override;
 
-    /// The `extra` of a launch.
-    std::array<void*, 5> extra(const std::byte* arguments) {
-        return {reinterpret_cast<void*>(launch_buffer_pointer), const_cast<std::byte*>(arguments),
-                reinterpret_cast<void*>(launch_buffer_size), &argument_bytes, nullptr};
+    /// Calls `use` with a launch's `kernelParams` and `extra`, of which one is null.
+    void with_arguments(const std::byte* arguments, const std::invocable<void**, void**> auto& use) {
+        auto* bytes = const_cast<std::byte*>(arguments);
+        if (argument_offsets.empty()) {
+            std::array<void*, 5> extra{reinterpret_cast<void*>(launch_buffer_pointer), bytes,
+                                       reinterpret_cast<void*>(launch_buffer_size), &argument_bytes, nullptr};
+            return use(nullptr, extra.data());
+        }
+        llvm::SmallVector<void*, 64> each;
+        for (const std::size_t offset : argument_offsets) each.push_back(bytes + offset);
+        use(each.data(), nullptr);
     }
 
     InContext<CUmod_st*> module;
@@ -87,6 +96,7 @@ struct CudaProgram final : Program {
     int max_threads = 0;
     int threads_per_unit = 0;
     std::size_t argument_bytes = 0;
+    std::vector<std::size_t> argument_offsets; ///< Only if the driver must lay the arguments out itself.
 };
 
 /// Whether the current context's kernels can use the address.

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 namespace lathe::detail {
 namespace cuda {
 namespace {
@@ -23,14 +25,14 @@ void load_ptx(CUmod_st*& module, const std::string& ptx) {
               "cuModuleLoadDataEx", log);
 }
 
-void check_argument_table(CUfunc_st* function, const Code& code) {
+void check_argument_table(CUfunc_st* function, const Code& code, bool is_packed) {
     if (!Api::get().cuFuncGetParamInfo) return;
     for (std::size_t i = 0; i < code.arguments.rows.size(); ++i) {
         const ArgumentInfo& row = code.arguments.rows[i].info;
         std::size_t offset = 0;
         std::size_t size = 0;
         LATHE_CUDA(cuFuncGetParamInfo, function, i, &offset, &size);
-        if (offset != row.offset || size != row.size)
+        if ((is_packed && offset != row.offset) || size != row.size)
             throw DeviceError(fmt::format("internal error: the driver puts argument '{}' of {} in {} bytes "
                                           "at {}, but the argument table has {} at {}",
                                           row.name, code.entry, size, offset, row.size, row.offset));
@@ -106,6 +108,24 @@ public:
         return record_graph(context_, commands);
     }
 
+    TensorMap encode(const TensorDescription& tensor) override {
+        if (!api_.cuTensorMapEncodeTiled)
+            throw DeviceError("this NVIDIA driver lacks cuTensorMapEncodeTiled");
+        // Each is chosen by a power of two.
+        constexpr std::array types{tensor_of_bytes, tensor_of_shorts, tensor_of_words, tensor_of_longs};
+        constexpr std::array swizzles{swizzle_none, swizzle_32, swizzle_64, swizzle_128};
+        constexpr std::array<std::uint32_t, max_rank> every_element{1, 1, 1, 1, 1};
+        const Current current(context_);
+        TensorMap map{};
+        LATHE_CUDA(cuTensorMapEncodeTiled, reinterpret_cast<CUtensorMap_st*>(&map),
+                   types[std::countr_zero(tensor.element_bytes)], tensor.rank, pointer_to(tensor.address),
+                   tensor.extents.data(), &tensor.stride_bytes[1], tensor.box.data(), every_element.data(),
+                   tensor_not_interleaved,
+                   swizzles[std::countr_zero(tensor.box[0] * tensor.element_bytes / 16)], tensor_promotes_128,
+                   tensor_fills_zeros);
+        return map;
+    }
+
     std::shared_ptr<Program> load(Code& code, const Signature& signature) override {
         const BesideCaptures current(context_);
         auto program = std::make_shared<CudaProgram>(context_);
@@ -113,13 +133,16 @@ public:
         load_ptx(program->module.handle, code.native);
         LATHE_CUDA(cuModuleGetFunction, &program->function, program->module.handle, code.entry.c_str());
         LATHE_CUDA(cuFuncGetAttribute, &program->max_threads, function_max_threads, program->function);
-        if (signature.placed_shared_arrays > 0) {
+        if (signature.placed_shared_arrays > 0 || code.traits.shared_block_kib > 0) {
             int fixed = 0;
             LATHE_CUDA(cuFuncGetAttribute, &fixed, function_static_shared, program->function);
             LATHE_CUDA(cuFuncSetAttribute, program->function, function_max_dynamic_shared,
                        static_cast<int>(info_.max_shared_bytes) - fixed);
         }
-        check_argument_table(program->function, code);
+        const std::vector<ArgumentTable::Row>& rows = code.arguments.rows;
+        if (rows.back().slot.role == Slot::Role::tensor_map)
+            for (const ArgumentTable::Row& row : rows) program->argument_offsets.push_back(row.info.offset);
+        check_argument_table(program->function, code, program->argument_offsets.empty());
         program->argument_bytes = code.arguments.bytes;
         program->threads_per_unit = threads_per_unit_;
         return program;

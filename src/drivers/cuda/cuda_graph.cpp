@@ -8,14 +8,15 @@ namespace {
 template <std::invocable<const CUDA_KERNEL_NODE_PARAMS_v2_st*> Use>
 void with_kernel_node(const Command& command, Use use) {
     auto& code = static_cast<CudaProgram&>(*command.program);
-    std::array extra = code.extra(command.arguments.data());
-    const KernelNode node{code.function,
-                          command.dispatch.groups,
-                          command.dispatch.group_size,
-                          static_cast<unsigned>(command.dispatch.shared_block_bytes),
-                          nullptr,
-                          extra.data()};
-    use(reinterpret_cast<const CUDA_KERNEL_NODE_PARAMS_v2_st*>(&node));
+    code.with_arguments(command.arguments.data(), [&](void** each, void** extra) {
+        const KernelNode node{code.function,
+                              command.dispatch.groups,
+                              command.dispatch.group_size,
+                              static_cast<unsigned>(command.dispatch.shared_block_bytes),
+                              each,
+                              extra};
+        use(reinterpret_cast<const CUDA_KERNEL_NODE_PARAMS_v2_st*>(&node));
+    });
 }
 
 class CudaGraph final : public Recording {

@@ -73,11 +73,13 @@ public:
     void dispatch(const std::shared_ptr<Program>& program, const Dispatch& dispatch,
                   const std::byte* arguments) override {
         auto& code = static_cast<CudaProgram&>(*program);
-        std::array extra = code.extra(arguments);
         const Current current(context_);
-        LATHE_CUDA(cuLaunchKernel, code.function, dispatch.groups[0], dispatch.groups[1], dispatch.groups[2],
-                   dispatch.group_size[0], dispatch.group_size[1], dispatch.group_size[2],
-                   static_cast<unsigned>(dispatch.shared_block_bytes), stream_, nullptr, extra.data());
+        code.with_arguments(arguments, [&](void** each, void** extra) {
+            LATHE_CUDA(cuLaunchKernel, code.function, dispatch.groups[0], dispatch.groups[1],
+                       dispatch.groups[2], dispatch.group_size[0], dispatch.group_size[1],
+                       dispatch.group_size[2], static_cast<unsigned>(dispatch.shared_block_bytes), stream_,
+                       each, extra);
+        });
     }
 
     std::shared_ptr<Marker> mark(bool timed) override {

@@ -13,6 +13,7 @@
 #include "targets/cpu/instrument.hpp"
 #include "targets/cpu/loops.hpp"
 #include "targets/cpu/pieces.hpp"
+#include "targets/cpu/tile_panels.hpp"
 
 #include <lathe/compile.hpp>
 #include <lathe/error.hpp>
@@ -74,6 +75,7 @@ public:
                                 bool keep_llvm_ir) const override {
         const unsigned subgroup = subgroup_size(kernel.signature, capabilities);
         Entry entry = specialise(kernel, variant, {capabilities, host_.triple, static_cast<int>(subgroup)});
+        lower_tiles_for_cpu(entry);
         end_surplus_work_items(entry);
         expand_bfloats(*entry.function);
         settle_subgroups(entry, {.size = static_cast<int>(subgroup), .has_reduce = false});

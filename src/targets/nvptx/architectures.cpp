@@ -42,6 +42,7 @@ Capabilities PtxLevel::capabilities() const {
                         .ptx_version = version};
     if (architecture.ends_with('a') || architecture.ends_with('f')) result.suffix = architecture.back();
     if (capability >= ampere) result.set |= Capabilities::set_of({tensor_cores, async_copies, fma_bf16});
+    result.put(warpgroups, architecture == "sm_90a");
     return result;
 }
 
@@ -73,6 +74,10 @@ PtxLevel ptx_level(int capability, int driver_version) {
         throw DeviceError(
             fmt::format("the NVIDIA GPU has compute capability {}.{}, and Lathe needs 7.0 or later",
                         capability / 10, capability % 10));
+    // Hopper's own instructions are in no later chip, so only a card that is one gets them.
+    if (const PtxLevel hopper = ptx_level("sm_90a");
+        capability == hopper.capability && level.version >= hopper.version)
+        level.architecture = hopper.architecture;
     return level;
 }
 

@@ -14,6 +14,9 @@ inline constexpr int warp_size = 32;
 /// A mask of lanes. One that it names but that has exited, or never existed, is not waited for.
 inline constexpr std::uint32_t whole_warp = 0xFFFFFFFF;
 
+/// Gives the bytes of the shared block that they take. It does nothing to a kernel that has none.
+int lower_tiles(Entry& entry);
+
 /// Lowers the built-ins of tensor cores and of asynchronous copies.
 void lower_matrices_and_copies(Entry& entry);
 

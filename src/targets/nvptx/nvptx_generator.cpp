@@ -101,6 +101,7 @@ public:
                                 bool keep_llvm_ir) const override {
         require_possible(kernel.signature);
         Entry entry = specialise(kernel, variant, {capabilities, nvptx_triple, nvptx::warp_size});
+        const int tile_bytes = nvptx::lower_tiles(entry);
         nvptx::lower_matrices_and_copies(entry);
         nvptx::keep_line_directives(entry);
         const Machines::Loan machine = machines_.borrow();
@@ -113,8 +114,11 @@ public:
         const bool can_fail = entry.can_fail();
         finish(entry, *machine);
         verify(*entry.module, "lowering for NVIDIA");
-        const CodeTraits traits{
-            .can_fail = can_fail, .items_per_thread = thread.items, .dimension_of_items = thread.dimension};
+        const CodeTraits traits{.can_fail = can_fail,
+                                .items_per_thread = thread.items,
+                                .dimension_of_items = thread.dimension,
+                                .shared_block_kib =
+                                    static_cast<std::uint16_t>(llvm::divideCeil(tile_bytes, 1024))};
         const nvptx::LargeTables tables(*entry.module);
         Code code{entry_name(kernel.signature),
                   {},

@@ -51,4 +51,7 @@ void require_safe_barrier_loops(llvm::Function& function);
 /// Throws a `CompileError` if the back end has left a builtin as a call, which a driver need not link.
 void require_self_contained(const std::string& module);
 
+/// Does nothing to a kernel that has none.
+void lower_tiles(Entry& entry);
+
 } // namespace lathe::detail::spirv

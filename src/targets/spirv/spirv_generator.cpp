@@ -69,6 +69,7 @@ public:
         Entry entry = specialise(
             kernel, variant,
             {capabilities, spirv::triple, subgroup, device_.is_cpu ? Indices::wide : Indices::narrow});
+        spirv::lower_tiles(entry);
         const bool uses_dpas = spirv::lower_dpas(entry);
         llvm::StripDebugInfo(*entry.module);
         if (!device_.is_cpu) end_surplus_work_items(entry);
