@@ -49,7 +49,8 @@ if(missing_judges)
     list(JOIN missing_judges ", " missing_judges)
     message(STATUS "Judges not found, whose tests will be skipped: ${missing_judges}")
 endif()
-# Optional, for its size: its test exists only after `scripts/install-judges triton`.
+# Optional, for their size: their tests exist only after `scripts/install-judges triton` or `gpt2`.
+lathe_find_judge(GPT2 model.safetensors PATHS "${judges}/gpt2")
 lathe_find_judge(TRITON python PATHS "${judges}/triton/bin")
 
 # What a program needs in its environment to reach a judge, in the form of ENVIRONMENT_MODIFICATION.

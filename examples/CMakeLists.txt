@@ -1,4 +1,4 @@
-# Each file is one program. Those in interop/ are built where what they need is installed.
+# Each file is one program. Those in folders are built where what they need is installed.
 function(lathe_example source)
     cmake_path(GET source STEM name)
     add_executable(${name} ${source})
@@ -29,7 +29,16 @@ if(TARGET CUDA::cublas)
     lathe_example(interop/with_cublas.cpp CUDA::cublas CUDA::cudart)
 endif()
 
+find_package(nlohmann_json QUIET)
+if(nlohmann_json_FOUND)
+    lathe_example(gpt2/gpt2.cpp nlohmann_json::nlohmann_json)
+endif()
+
 if(LATHE_BUILD_TESTS)
+    if(TARGET gpt2 AND LATHE_JUDGE_GPT2)
+        lathe_test_on(cpu NAME example.gpt2 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpt2/same-as-reference
+            ${PROJECT_BINARY_DIR}/examples/gpt2 ${LATHE_JUDGE_GPT2_DIR})
+    endif()
     lathe_test_on(cuda_sm_90 NAME example.attention COMMAND attention)
     lathe_add_test(NAME example.halo_exchange JUDGES MPIRUN COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/interop/same-on-four-ranks
         ${LATHE_JUDGE_MPIRUN} ${PROJECT_BINARY_DIR}/examples/halo_exchange)

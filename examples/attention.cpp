@@ -1,4 +1,4 @@
-// Fused attention, softmax(Q K^T / sqrt(d)) V, on matrix units. The scores never reach global memory.
+// Causal flash attention, written with tiles. The scores never reach memory.
 #include <lathe/lathe.hpp>
 
 #include <cstdio>
@@ -6,76 +6,48 @@
 using namespace lathe;
 
 int main() try {
-    constexpr int tokens = 64, width = 32, side = matrix_side;
-    const Device device = default_device();
-    const int lanes = device.info().matrix_subgroup_size > 0 ? device.info().matrix_subgroup_size : 32;
+    constexpr int tokens = 200, width = 64, side = 64;
     const float scale = 1 / std::sqrt(float{width});
 
-    // A subgroup takes 16 queries, and goes through the keys 16 at a time, rescaling as each row's peak
-    // rises.
-    const Kernel attend{
-        "attend(q, k, v, out)", Options{.subgroup_size = lanes},
-        [&](Span<const Half, 2> q, Span<const Half, 2> k, Span<const Half, 2> v, Span<float, 2> out) {
-        const SharedArray<float, 2> scores{side, side + 1};
-        const SharedArray<Half, 2> weights{side, side + 8};
-        const SharedArray<float> peak{side}, total{side}, shrink{side};
-        const auto first = group_id() * side;
-        for (auto row : range(local_id(), side, lanes)) peak[row] = -INFINITY, total[row] = 0;
-        std::array<LeftMatrix<Half>, width / side> queries;
-        std::array<Accumulator<>, width / side> results;
-        for (int d = 0; auto& part : queries) part.load(q, first, side * d++);
-
-        for (auto key : range(0, k.extent(0), side)) {
-            Accumulator products;
-            RightMatrix<Half> right;
-            for (int d = 0; const auto& part : queries) {
-                right.load_transposed(k, key, side * d++);
-                products.multiply_add(part, right);
-            }
-            products.store(scores, 0, 0);
-            barrier();
-            for (auto row : range(local_id(), side, lanes)) {
-                Var top = peak[row];
-                for (auto n : range(side)) top = max(top, scores(row, n) * scale);
-                shrink[row] = exp(peak[row] - top);
-                peak[row] = top;
-                total[row] *= shrink[row];
-                for (auto n : range(side)) {
-                    weights(row, n) = cast<Half>(exp(scores(row, n) * scale - top));
-                    total[row] += weights(row, n);
-                }
-            }
-            barrier();
-            LeftMatrix<Half> left;
-            left.load(weights, 0, 0);
-            for (int d = 0; auto& part : results) {
-                part.for_each([&](auto row, auto, Var<float>& x) { x *= shrink[row]; });
-                right.load(v, key, side * d++);
-                part.multiply_add(left, right);
-            }
+    // A group takes 64 queries through the keys, and rescales its totals as each row's peak rises.
+    using In = Span<const Half, 2>;
+    const Kernel attend{"attend(q, k, v, out)", [&](In q, In k, In v, Span<float, 2> out) {
+        const auto top = group_id() * side;
+        const Tile<Half> queries = TileWindow{q, {top, 0}, {side, width}}.load();
+        const auto all_keys = TileWindow{k, {0, 0}, {side, width}}.going_down();
+        const auto all_values = TileWindow{v, {0, 0}, {side, width}}.going_down();
+        Tile<float> peak{side, 1, -INFINITY};
+        Tile<float> weight{side, 1};
+        Tile<float> total{side, width};
+        for (auto [step, keys, values] : tile_steps(group_id() + 1, all_keys, all_values)) {
+            Tile<float> scores{side, side};
+            scores.multiply_add(queries, keys.transposed());
+            const Tile<bool> is_seen = step * side + column_numbers(side) <= top + row_numbers(side);
+            scores = select(is_seen, scores * scale, -INFINITY);
+            const Tile<float> next = max(peak, max(scores, Axis{1}));
+            const Tile<float> weights = exp(scores - next);
+            weight = weight * exp(peak - next) + sum(weights, Axis{1});
+            total *= exp(peak - next);
+            total.multiply_add(cast<Half>(weights), values);
+            peak = next;
         }
-        for (int d = 0; auto& part : results) {
-            part.for_each([&](auto row, auto, Var<float>& x) { x /= total[row]; });
-            part.store(out, first, side * d++);
-        }
+        TileWindow{out, {top, 0}, {side, width}}.store(total / weight);
     }};
 
+    const Device device = default_device();
     Buffer<Half, 2> q{device, {tokens, width}}, k{device, {tokens, width}}, v{device, {tokens, width}};
     const auto wave = [](float rate) { return cast<Half>(2 * sin(cast<float>(element_index) * rate)); };
     outputs(q, k, v) = std::tuple{wave(0.7f), wave(1.3f), wave(0.11f)};
     Buffer<float, 2> fused{device, {tokens, width}};
-    device.launch(attend, Grid{tokens / side, lanes}, q, k, v, fused);
+    device.launch(attend, Tiles{(tokens + side - 1) / side}, q, k, v, fused);
 
     // The same in steps, through a whole matrix of weights.
-    Buffer<Half, 2> turned{device, {width, tokens}};
-    Buffer<float, 2> weights{device, {tokens, tokens}}, values{device, {tokens, width}},
-        plain{device, {tokens, width}};
-    values = cast<float>(v);
-    transpose(k, turned);
-    matmul(q, turned, weights, [](auto score, auto, auto, auto factor) { return exp(score * factor); },
-           scale);
-    matmul(weights, values, plain, [](auto x, auto row, auto, auto totals) { return x / totals[row]; },
-           sum(weights, Axis{1}));
+    Buffer<float, 2> weights{device, {tokens, tokens}}, plain{device, {tokens, width}};
+    matmul(q, k.transposed(), weights,
+           [&](auto score, auto query, auto key) { return select(key <= query, score * scale, -INFINITY); });
+    softmax(weights, weights, Axis{1});
+    const Buffer values = cast<float>(v);
+    matmul(weights, values, plain);
     const float error = max(abs(fused - plain));
     std::printf("Attention over %d tokens on %s; the largest difference is %g\n", tokens,
                 device.info().id.c_str(), static_cast<double>(error));

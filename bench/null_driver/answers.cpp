@@ -48,6 +48,7 @@ int cuDeviceGetAttribute(int* value, int which, int) {
              : which == capability_minor           ? 0
              : which == multiprocessors            ? 132
              : which == threads_per_multiprocessor ? 2048
+             : which == max_shared_with_opt_in     ? 227 * 1024
              : which <= max_block_z                ? 1024
              : which == max_grid_x                 ? 0x7FFFFFFF
                                                    : 65535;

@@ -6,3 +6,4 @@
     extern "C" __attribute__((weak)) int name parameters { return 0; }
 // NOLINTEND(bugprone-macro-parentheses)
 LATHE_CUDA_FUNCTIONS(LATHE_IDLE)
+LATHE_IDLE(cuTensorMapEncodeTiled, ())

@@ -97,6 +97,26 @@ bool ElementCode::must_be_guarded() const {
            llvm::any_of(*blocks_.front(), [](const Instruction& each) { return each.isAtomic(); });
 }
 
+bool ElementCode::is_pure() const {
+    return blocks_.size() == 1 && llvm::all_of(*blocks_.front(), [](const Instruction& each) {
+        const std::optional<Builtin> builtin = builtin_of(&each);
+        if (each.isTerminator() || builtin == Builtin::tile_value || builtin == Builtin::tile_result)
+            return true;
+        // A math function is a call that touches no memory.
+        return !is_check(&each) && !each.mayReadOrWriteMemory() &&
+               (llvm::isa<CallInst>(each) || llvm::isSafeToSpeculativelyExecute(&each));
+    });
+}
+
+llvm::SmallVector<int> ElementCode::operands() const {
+    llvm::SmallVector<int> tiles;
+    for (const BasicBlock* block : blocks_)
+        for (const Instruction& instruction : *block)
+            if (builtin_of(&instruction) == Builtin::tile_value && input_of(instruction) >= 0)
+                tiles.push_back(input_of(instruction));
+    return tiles;
+}
+
 llvm::SmallVector<int> ElementCode::results() const {
     llvm::SmallVector<int> tiles;
     for (const BasicBlock* block : blocks_)

@@ -22,6 +22,10 @@ public:
 
     /// Whether it could be seen to run for an element that is not there.
     [[nodiscard]] bool must_be_guarded() const;
+    /// Whether it is safe at any place at all.
+    [[nodiscard]] bool is_pure() const;
+    /// The tiles that it reads, and those that it sets.
+    [[nodiscard]] llvm::SmallVector<int> operands() const;
     [[nodiscard]] llvm::SmallVector<int> results() const;
 
     /// Emits a copy. `input` gives what a `Builtin::tile_value` asks for, and `output` takes each result,

@@ -7,12 +7,19 @@
 namespace lathe::detail::tiles {
 namespace {
 
-/// Registers that are not set on every path would be live from the start of the kernel.
-void clear_results(Group& group, const ElementCode& code, TileShape shape) {
+/// Registers that are not set on every path would be live from the start of the kernel. An operand of the
+/// same type is the cheapest first value, as the result then takes its registers.
+void preset_results(Group& group, const ElementCode& code, TileShape shape) {
+    const llvm::SmallVector<int> operands = code.operands();
     for (const int tile : code.results()) {
-        Value* zero =
-            llvm::Constant::getNullValue(memory_type(group.b.getContext(), group.program.tiles[tile].type));
-        group.for_slots(shape, [&](Slots slots) { group.set(tile, slots, zero); });
+        const Scalar type = group.program.tiles[tile].type;
+        const auto* like = llvm::find_if(operands, [&](int operand) {
+            return group.program.tiles[operand].type == type && !group.stage_of(operand);
+        });
+        Value* zero = llvm::Constant::getNullValue(memory_type(group.b.getContext(), type));
+        group.for_slots(shape, [&](Slots slots) {
+            group.set(tile, slots, like == operands.end() ? zero : group.element(*like, slots));
+        });
     }
 }
 
@@ -21,16 +28,17 @@ void clear_results(Group& group, const ElementCode& code, TileShape shape) {
 void map_in_window(Group& group, ElementCode& code, const Window& window) {
     Builder& b = group.b;
     const Reach reach{b, window};
-    const bool is_guarded = group.has_loops || code.must_be_guarded();
-    if (!group.has_loops) clear_results(group, code, window.shape);
-    b.when(code.check_places_at_once(window), [&] {
+    const bool is_pure = code.is_pure();
+    const bool is_guarded = !is_pure && (group.has_loops || code.must_be_guarded());
+    if (!group.has_loops && !is_pure) preset_results(group, code, window.shape);
+    b.when(is_pure ? b.getTrue() : code.check_places_at_once(window), [&] {
         group.for_slots(window.shape, [&](Slots slots) {
             const Cell place = group.place(window.shape, slots);
             const auto input = [&](int which) -> Value* {
                 if (which >= 0) return group.element(which, slots);
                 const int axis = static_cast<int>(TileInput::view_row) - which;
                 return window.corner[axis] +
-                       (is_guarded ? place[axis].sum() : reach.nearest(axis, place[axis])).wide();
+                       (is_guarded || is_pure ? place[axis].sum() : reach.nearest(axis, place[axis])).wide();
             };
             const auto output = [&](int tile, Value* element) { group.set(tile, slots, element); };
             Value* is_inside = reach.has(place);

@@ -90,16 +90,18 @@ Int Reach::nearest(int axis, const Coordinate& at) const {
 }
 
 Value* Reach::address(const Cell& place) const {
-    const auto& [down, across] = window_.strides;
-    const auto& [top, left] = window_.corner;
     const int size = size_of(window_);
+    const int inner = window_.layout.inner_axis();
+    std::array<Int, 2> strides = window_.strides;
+    // A lone line may have any stride, and a copy of nothing from past it must still be aligned.
+    if (window_.layout.is_aligned) strides[1 - inner] = strides[1 - inner] & -(run_bytes / size);
+    const auto& [down, across] = strides;
+    const auto& [top, left] = window_.corner;
     Value* corner = b_.CreatePtrAdd(window_.pointer, (top * down + left * across) * size);
     Value* own =
         b_.CreatePtrAdd(corner, (place[0].varying.wide() * down + place[1].varying.wide() * across) * size);
-    const int inner = window_.layout.inner_axis();
-    Value* line =
-        b_.CreatePtrAdd(own, window_.strides[1 - inner] * (std::int64_t{place[1 - inner].fixed} * size));
-    return b_.CreatePtrAdd(line, window_.strides[inner] * (std::int64_t{place[inner].fixed} * size));
+    Value* line = b_.CreatePtrAdd(own, strides[1 - inner] * (std::int64_t{place[1 - inner].fixed} * size));
+    return b_.CreatePtrAdd(line, strides[inner] * (std::int64_t{place[inner].fixed} * size));
 }
 
 llvm::Align Reach::alignment(const Cell& place) const {

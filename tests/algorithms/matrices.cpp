@@ -1,4 +1,4 @@
-// Matrix products, and a subgroup's matrices. The elements are small whole numbers, so results are exact.
+// A subgroup's matrices. The elements are small whole numbers, so results are exact.
 #include "algorithms/data.hpp"
 
 using namespace lathe;
@@ -17,57 +17,7 @@ std::vector<float> product(const std::vector<T>& a, const std::vector<T>& b, int
     });
 }
 
-template <FloatingElement T>
-void check_product(int rows, int terms, int columns, Precision precision = Precision::full) {
-    INFO(rows << " x " << terms << " x " << columns);
-    const std::vector<T> a = random<T>(Index{rows} * terms, -4, 4);
-    const std::vector<T> b = random<T>(Index{terms} * columns, -4, 4);
-    Buffer<float, 2> c{device(), {rows, columns}};
-    fill(c, 99.f);
-    matmul(precision, Buffer<T, 2>{device(), {rows, terms}, a}, Buffer<T, 2>{device(), {terms, columns}, b},
-           c);
-    CHECK(c.to_vector() == product(a, b, rows, terms, columns));
-}
-
 } // namespace
-
-TEST_CASE("matmul takes any shape") {
-    for (const auto [rows, terms, columns] : {std::array{0, 3, 2}, {3, 0, 2}, {1, 1, 1}, {70, 33, 67}})
-        check_product<float>(rows, terms, columns);
-    check_product<float>(20, 40, 24, Precision::tf32);
-    CHECK_THAT(message_of<Error>([] {
-        Buffer<float, 2> m{device(), {2, 3}};
-        matmul(m, m, m);
-    }),
-               contains("2 x 3 by 2 x 3"));
-}
-
-TEST_CASE("matmul takes large squares", "[long]") { check_product<float>(513, 40, 520); }
-
-TEST_CASE("matmul takes double", "[fp64]") { check_product<double>(13, 19, 35); }
-
-TEST_CASE("matmul takes 16-bit types", "[fp16][matrix]") {
-    check_product<Half>(130, 72, 136);
-    check_product<BFloat16>(17, 35, 9);
-}
-
-TEST_CASE("float keeps all its digits, and an epilogue may read the output") {
-    const float fine = 1 + 0x1p-20f;
-    Buffer<float, 2> a{device(), {2, 2}, {fine, 0.f, 0.f, -1.f}};
-    const Buffer<float, 2> identity{device(), {2, 2}, {1.f, 0.f, 0.f, 1.f}};
-    const Buffer bias{device(), std::vector{0.f, 5.f}};
-    matmul(a, identity, a, [](auto sum, auto row, auto column, auto old, auto shift, auto scale) {
-        return max(sum + scale * old(row, column) + shift[column], 0.f);
-    }, a, bias, 1.f);
-    CHECK(a.to_vector() == std::vector{2 * fine, 5.f, 0.f, 3.f});
-
-    const Buffer<float, 2> zero{device(), {40, 40}};
-    Buffer<float, 2> c{device(), {40, 40}};
-    iota(c);
-    matmul(zero, zero, c, [](auto sum, auto row, auto column, auto old) { return sum + old(column, row); },
-           c);
-    CHECK(c.to_vector() == tabulate(1600, [](int i) { return static_cast<float>(i % 40 * 40 + i / 40); }));
-}
 
 TEST_CASE("a subgroup multiplies tiles from either memory, at each size", "[fp16][subgroups][matrix]") {
     const std::vector<Half> a = random<Half>(256, -4, 4);

@@ -89,8 +89,9 @@ void attention(const Q& q, const K& k, const V& v, Out&& out, const Attention& o
             return all.unchecked().row(group_id(2)).row(head);
         };
         const Value<Index> shared = group_id(1) / max(sharing, 1);
-        // The last queries see the most keys, so they start first.
-        const Value<Index> top = (group_count(0) - 1 - group_id(0)) * plan.queries;
+        // The last queries see the most keys, so they start first. A corner that may be negative takes more
+        // code.
+        const Value<Index> top = max((group_count(0) - 1 - group_id(0)) * plan.queries, 0);
         attend<T>(plan, head_of(queries, group_id(1)), head_of(keys, shared), head_of(values, shared),
                   head_of(results, group_id(1)), top, Value<Sum>{each});
     };

@@ -15,6 +15,13 @@ Var<C> converted_result(const auto& result) {
         return result;
 }
 
+template <Element... C, class... R>
+std::tuple<Var<C>...> converted_results(const std::tuple<R...>& results) {
+    static_assert(sizeof...(R) == sizeof...(C), "lathe: the epilogue's tuple has one value for each output");
+    return std::apply([](const R&... each) { return std::tuple<Var<C>...>{converted_result<C>(each)...}; },
+                      results);
+}
+
 struct KeepSum : LibraryFunction {
     template <ScalarElement T>
     Var<T> operator()(const Var<T>& sum, const Value<Index>&, const Value<Index>&) const {
@@ -64,7 +71,7 @@ void multiply_into(Precision precision, const BufferView<const T, Left>& a,
         if constexpr (sizeof...(C) == 1)
             ((results = converted_result<C>(given)), ...);
         else
-            std::apply([&](const auto&... each) { ((results = converted_result<C>(each)), ...); }, given);
+            std::tie(results...) = converted_results<C...>(given);
     };
     const Formula formula = Formula::of<Var<C>..., Var<Sum>, Var<Index>, Var<Index>,
                                         typename EpilogueParameter<Extra, Rank>::type...>(

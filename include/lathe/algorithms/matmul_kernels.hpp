@@ -92,6 +92,11 @@ Span<T, 2> part_of_extra(const Span<T, Rank>& parameter, const Value<Index>& bat
     return matrix_of(parameter, batch);
 }
 
+template <Element... C>
+std::tuple<Var<C>&...> references_to(std::tuple<Var<C>...>& variables) {
+    return std::apply([](auto&... each) { return std::tie(each...); }, variables);
+}
+
 /// Adds up each element's partial sums in their order, so the result is the same on every run.
 template <ScalarElement Sum, int Rank, Element... C, class... Extra>
 void finish_products(const Formula& epilogue, ProductShape shape, const BufferView<const Sum, 3>& partials,
@@ -103,10 +108,10 @@ void finish_products(const Formula& epilogue, ProductShape shape, const BufferVi
         for (auto layer : range(global_id(2), all.extent(0), global_size(2)))
             sum += all.unchecked()(layer, row, column);
         std::tuple<Var<C>...> results;
-        std::apply([&](auto&... each) {
-            epilogue(each..., sum, row, column, part_of_extra<Rank>(rest, global_id(2))...);
-            ((matrix_of(c.unchecked(), global_id(2))(global_id(1), global_id(0)) = each), ...);
-        }, results);
+        std::apply(epilogue, std::tuple_cat(references_to(results), std::tie(sum, row, column),
+                                            std::tuple{part_of_extra<Rank>(rest, global_id(2))...}));
+        std::forward_as_tuple(matrix_of(c.unchecked(), global_id(2))(global_id(1), global_id(0))...) =
+            results;
     };
     std::apply([&](const auto&... c) {
         run(partials.device(), {"matmul_finish", &epilogue}, Range{shape.columns, shape.rows, shape.batches},
@@ -130,10 +135,8 @@ void multiply(Precision precision, ProductShape shape, const BufferView<const T,
             const std::tuple parts{part_of_extra<Rank>(rest, batch)...};
             const auto tiles = std::get<0>(windows).map([&](Var<Index> row, Var<Index> column, Var<Sum> sum) {
                 std::tuple<Var<C>...> results;
-                std::apply(
-                    [&](const auto&... each) { epilogue(each...); },
-                    std::tuple_cat(std::apply([](auto&... each) { return std::tie(each...); }, results),
-                                   std::tie(sum, row, column), parts));
+                std::apply(epilogue,
+                           std::tuple_cat(references_to(results), std::tie(sum, row, column), parts));
                 return results;
             }, sums);
             [&]<std::size_t... N>(std::index_sequence<N...>) {

@@ -51,11 +51,14 @@ Value* approximate(llvm::IRBuilderBase& b, llvm::CallInst& call, const PtxLevel&
         return b.CreateFMul(value, llvm::ConstantFP::get(b.getFloatTy(), factor));
     };
     if (name == "rsqrt") return apply(Intrinsic::nvvm_rsqrt_approx_f, x);
-    if (name == "exp2") return apply(Intrinsic::nvvm_ex2_approx, x);
+    // Subnormal results cost three more instructions.
+    const Intrinsic::ID power =
+        call.hasApproxFunc() ? Intrinsic::nvvm_ex2_approx_ftz : Intrinsic::nvvm_ex2_approx;
+    if (name == "exp2") return apply(power, x);
     if (!call.hasApproxFunc()) return nullptr;
     if (name == "sin") return apply(Intrinsic::nvvm_sin_approx_f, x);
     if (name == "cos") return apply(Intrinsic::nvvm_cos_approx_f, x);
-    if (name == "exp") return apply(Intrinsic::nvvm_ex2_approx, times(x, std::numbers::log2e));
+    if (name == "exp") return apply(power, times(x, std::numbers::log2e));
     if (name == "log2") return apply(Intrinsic::nvvm_lg2_approx_f, x);
     if (name == "log") return times(apply(Intrinsic::nvvm_lg2_approx_f, x), std::numbers::ln2);
     // With the call's flags, this is `tanh.approx`.
