@@ -1,70 +1,10 @@
 // The algorithms beside the libraries in libraries/, and then those with no twin beside a plain copy.
-#include "entries.hpp"
-#include "libraries/operands.hpp"
-#include "peers/library.hpp"
-#include "report.hpp"
-
-#include <fmt/format.h>
-
-#include <filesystem>
+#include "beside.hpp"
 
 namespace lathe::bench {
 namespace {
 
-struct Library {
-    const char* column;
-    const char* module;
-};
-
-template <ScalarElement T>
-std::vector<double> values_of(const BufferView<T>& buffer) {
-    const std::vector<T> values = buffer.to_vector();
-    return {values.begin(), values.end()};
-}
-
-/// `ours` and each library's `function` write `out` from the rest of `operands`.
-template <ScalarElement T>
-Figures beside(const std::function<void()>& ours, const char* function, BufferView<T> out, Operands operands,
-               const std::vector<Library>& for_cpu, const std::vector<Library>& for_nvidia) {
-    // OpenBLAS falls back to its oldest kernel on a chip that is newer than itself.
-    if (device().info().vector_bytes >= 32)
-        setenv("OPENBLAS_CORETYPE", device().info().vector_bytes == 64 ? "SkylakeX" : "Haswell", 0);
-    setenv("OPENBLAS_THREAD_TIMEOUT", "22", 0);
-    const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/peers";
-    operands.out = out.native();
-    std::vector<std::function<void()>> sides{waited(ours)};
-    sides[0]();
-    const std::vector<double> expected = values_of(out);
-    std::vector<std::string> columns;
-    for (const auto& [column, module] : on_cpu()                         ? for_cpu
-                                        : device().info().id == "cuda:0" ? for_nvidia
-                                                                         : std::vector<Library>{}) {
-        const std::string path = (folder / module) += ".so";
-        const std::string name = column;
-        with_peer(name, [&] {
-            const auto twin =
-                reinterpret_cast<int (*)(const Operands*)>(find_function(path.c_str(), function));
-            const auto run = [&operands, twin, name] {
-                if (const int error = twin(&operands))
-                    throw std::runtime_error(fmt::format("{} failed with {}", name, error));
-            };
-            fill(out, 0);
-            device().synchronize();
-            run();
-            require_agreement(name, expected, values_of(out), std::integral<T> ? 0 : 1e-3);
-            columns.push_back(name);
-            sides.emplace_back(run);
-        });
-    }
-    const std::vector<double> times = best_microseconds(sides);
-    Figures figures{{"Lathe, µs", times[0]}};
-    for (std::size_t i = 0; i < columns.size(); ++i)
-        figures.emplace_back(columns[i] + " ×", times[i + 1] / times[0]);
-    return figures;
-}
-
-constexpr Library parallel_stl{"parallel STL", "parallel_stl"}, cub{"CUB", "cccl"},
-    cublas{"cuBLAS", "cublas"};
+constexpr Library parallel_stl{"parallel STL", "parallel_stl"}, cub{"CUB", "cccl"};
 
 Figures expression(int n) {
     const auto x = noise<float>(6, n), z = noise<float>(2, n);
@@ -164,17 +104,6 @@ Figures summing_rows(int n) {
     return beside_on_ints([&] { y = reduce(rows, Axis{1}, 0, detail::Add{}); }, "sum_rows", y, x, x);
 }
 
-template <FloatingElement T>
-Figures product(int n) {
-    const auto a = noise<T>(1, n, n), b = noise<T>(2, n, n);
-    auto c = zeros<float>(n, n);
-    std::vector<Library> for_cpu;
-    if (sizeof(T) == 4) for_cpu.push_back({"OpenBLAS", "openblas"});
-    return beside<float>([&] { matmul(a, b, c); }, sizeof(T) == 4 ? "matmul" : "matmul_bf16",
-                         c.reshape(c.size()), {{}, a.native(), b.native(), static_cast<std::size_t>(n)},
-                         for_cpu, {cublas});
-}
-
 /// Each takes a square of integers below 256, and another to write.
 using Square = BufferView<int, 2>;
 constexpr std::pair<const char*, void (*)(Square&, Square&)> others[] = {
@@ -221,8 +150,6 @@ void add_algorithm_rows() {
     add("reduce_segments", summing_segments, lengths);
     add("histogram", counting, lengths);
     add("sum of short rows", summing_rows, lengths);
-    add("float matmul", product<float>, {64, 333, 1024, on_gpu ? 4096 : 2000});
-    add("bf16 matmul", product<BFloat16>, {on_gpu ? 4096 : 1024});
     for (const auto& [name, algorithm] : others)
         for (const int side : {64, 3001})
             add_row("Other algorithms", fmt::format("{}, {}²", name, side),

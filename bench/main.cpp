@@ -32,12 +32,14 @@ int main(int argc, char** argv) try {
     if (info.name == "null driver") {
         if (set) add_sass_rows(held_out);
         if (!held_out) add_nvidia_rows();
+        if (!set) add_triton_row();
     } else if (const char* family = std::getenv("ProductFamilyOverride"); set && family) {
         add_intel_rows(family, held_out);
     } else if (set) {
         add_opencl_rows(held_out);
     } else {
         add_algorithm_rows();
+        add_product_rows();
         add_view_rows();
         if (info.is_gpu) add_gpu_rows();
         add_throughput_rows();

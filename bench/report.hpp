@@ -60,6 +60,8 @@ void add_gpu_rows();
 void add_latency_rows();
 void add_nvidia_rows();
 void add_algorithm_rows();
+void add_product_rows();
+void add_triton_row();
 void add_view_rows();
 void add_runtime_rows();
 

@@ -8,6 +8,11 @@ struct Operands {
     const void* x;
     const void* z;
     std::size_t count;
+    /// Of a product, whose rows are `count`. An operand that is turned is stored transposed.
+    int columns = 0;
+    int terms = 0;
+    bool is_x_turned = false;
+    bool is_z_turned = false;
 
     [[nodiscard]] float* results() const { return static_cast<float*>(out); }
     [[nodiscard]] const float* first() const { return static_cast<const float*>(x); }

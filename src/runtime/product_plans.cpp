@@ -29,9 +29,9 @@ constexpr Candidate for_warps[] = {{128, 256, 1},   {128, 128, 0.9}, {64, 128, 0
                                    {16, 128, 0.25}, {128, 16, 0.25}, {32, 32, 0.2}};
 constexpr Candidate for_dpas[] = {{128, 128, 1}, {64, 64, 0.6}, {16, 64, 0.2}, {64, 16, 0.2}};
 constexpr Candidate for_work_items[] = {{64, 64, 1}, {32, 32, 0.5}, {16, 64, 0.4}, {64, 16, 0.4}};
-constexpr Candidate for_cpu[] = {{240, 256, 1},  {192, 192, 0.98}, {96, 128, 0.92},
-                                 {48, 128, 0.8}, {64, 64, 0.78},   {16, 256, 0.5},
-                                 {96, 32, 0.6},  {32, 32, 0.5},    {16, 16, 0.2}};
+constexpr Candidate for_cpu[] = {{144, 256, 1},  {192, 192, 1},  {96, 128, 0.9},
+                                 {48, 128, 0.8}, {64, 64, 0.78}, {16, 256, 0.5},
+                                 {96, 32, 0.6},  {32, 32, 0.5},  {16, 16, 0.2}};
 
 bool has_units_for(const Capabilities& device, Scalar type, Precision precision) {
     if (info_of(type).size == 2) return device.matrix_lanes() > 0;
@@ -53,11 +53,7 @@ std::span<const Candidate> candidates_for(const Capabilities& device, Scalar typ
 
 int depth_for(const Capabilities& device, Scalar type, Index terms) {
     const auto size = static_cast<int>(info_of(type).size);
-    if (device.kind == TargetKind::cpu) {
-        // The last step's padding is work too.
-        const auto waste = [&](int depth) { return divide_up(terms, depth) * (depth + 8); };
-        return std::ranges::min({128, 112, 96, 64, 32, 16}, {}, waste);
-    }
+    if (device.kind == TargetKind::cpu) return terms <= 64 ? (terms <= 16 ? 16 : 64) : 128;
     if (size <= 2 && device.has(Capability::warpgroups)) return 128 / size;
     return size <= 2 && has_units_for(device, type, Precision::full) ? 64 / size : tile_grain;
 }

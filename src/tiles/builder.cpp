@@ -25,8 +25,8 @@ void Builder::when(Value* condition, llvm::function_ref<void()> body) {
     SetInsertPoint(after);
 }
 
-void Builder::loop(int count, llvm::function_ref<void(Int)> body) {
-    if (count == 1) return body(number(0));
+void Builder::loop(Int count, llvm::function_ref<void(Int)> body) {
+    if (count.known() == 1) return body(number(0));
     llvm::AllocaInst* counter = variable(getInt32Ty());
     CreateStore(number(0), counter);
     BasicBlock* top = new_block("loop");
@@ -40,8 +40,7 @@ void Builder::loop(int count, llvm::function_ref<void(Int)> body) {
     llvm::MDNode* hint = llvm::MDNode::get(Context, llvm::MDString::get(Context, "llvm.loop.unroll.disable"));
     llvm::MDNode* identity = llvm::MDNode::getDistinct(Context, {nullptr, hint});
     identity->replaceOperandWith(0, identity);
-    CreateCondBr(CreateICmpULT(next, number(count)), top, after)
-        ->setMetadata(llvm::LLVMContext::MD_loop, identity);
+    CreateCondBr(CreateICmpULT(next, count), top, after)->setMetadata(llvm::LLVMContext::MD_loop, identity);
     SetInsertPoint(after);
 }
 

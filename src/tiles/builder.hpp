@@ -65,7 +65,8 @@ public:
 
     void when(Value* condition, llvm::function_ref<void()> body);
     /// Calls `body` with each number below `count`, which is at least 1, in a loop that stays one.
-    void loop(int count, llvm::function_ref<void(Int)> body);
+    void loop(Int count, llvm::function_ref<void(Int)> body);
+    void loop(int count, llvm::function_ref<void(Int)> body) { loop(number(count), body); }
     /// What `load` gives if the condition holds, and otherwise zero.
     Value* or_zero(Value* condition, llvm::Type* type, llvm::function_ref<Value*()> load);
 

@@ -72,8 +72,9 @@ Value* Group::address(int tile, Slots at) {
     std::vector<llvm::AllocaInst*>& registers = registers_[tile];
     if (registers.empty() && has_loops) registers.push_back(b.variable(llvm::ArrayType::get(type, count)));
     while (!has_loops && std::ssize(registers) < count) registers.push_back(b.variable(type));
-    const Int slot = (shape.rows == 1 ? b.number(0) : at[0]) * slots(1, shape) +
-                     (shape.columns == 1 ? b.number(0) : at[1]);
+    // A product goes down each column of slots in turn.
+    const Int slot = (shape.columns == 1 ? b.number(0) : at[1]) * slots(0, shape) +
+                     (shape.rows == 1 ? b.number(0) : at[0]);
     return has_loops ? b.CreateInBoundsGEP(type, registers.front(), slot.wide().ir)
                      : registers[slot.known().value_or(0)];
 }

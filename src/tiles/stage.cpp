@@ -28,7 +28,7 @@ int Stage::bytes() const {
 }
 
 Stage Stage::transposed() const {
-    return {start, shape.transposed(), type, 1 - inner_axis, line_bytes, is_swizzled};
+    return {start, shape.transposed(), type, 1 - inner_axis, line_bytes, is_swizzled, {ends[1], ends[0]}};
 }
 
 Stage Stage::at(Value* address) const {

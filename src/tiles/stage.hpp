@@ -30,6 +30,7 @@ struct Stage {
     int inner_axis = 1;
     int line_bytes = 0;
     bool is_swizzled = false;
+    std::array<Value*, 2> ends = {}; ///< If they are known: from this row, and this column, all is zero.
 
     [[nodiscard]] int element_bytes() const;
     [[nodiscard]] int panel_bytes() const { return shape.along(1 - inner_axis) * line_bytes; }

@@ -83,10 +83,13 @@ void Steps::begin_step(Int step) {
         if (depth_ > 1) fetch(step + ahead(), now + ahead());
     }
     for (const Stream& stream : streams) {
-        if (stream.stage)
-            group_.stages[stream.tile] = stage_in(stream, now);
-        else
-            load_directly(group_, stream.window.moved(stream.axis, step), stream.tile);
+        const Window window = stream.window.moved(stream.axis, step);
+        if (!stream.stage) {
+            load_directly(group_, window, stream.tile);
+            continue;
+        }
+        Stage& stage = group_.stages[stream.tile] = stage_in(stream, now);
+        stage.ends = Reach{b_, window}.ends();
     }
 }
 

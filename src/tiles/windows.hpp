@@ -21,6 +21,7 @@ public:
     [[nodiscard]] Int room(int axis, const Coordinate& at) const {
         return high_[axis] - at.varying - at.fixed;
     }
+    [[nodiscard]] std::array<Value*, 2> ends() const { return {high_[0], high_[1]}; }
     /// The window must have a place inside.
     [[nodiscard]] Int nearest(int axis, const Coordinate& at) const;
     /// It may be outside the view.

@@ -100,6 +100,18 @@ TEST_CASE("a long, thin product gives the same bits on every run", "[launches]")
     CHECK(first.to_vector()[0] > 1400);
 }
 
+TEST_CASE("a long sum does not drift on matrix units", "[fp16]") {
+    constexpr int terms = 1 << 15;
+    const std::vector<int> numerators = random<int>(terms, 0, 2047);
+    const std::vector<Half> values = tabulate(terms, [&](int k) { return Half{numerators[k] / 2048.}; });
+    const auto a = upload(values).broadcast_to(2, terms);
+    Buffer<float, 2> c{device(), {2, 2}};
+    matmul(a, a.transposed(), c);
+    double exact = 0;
+    for (const Half value : values) exact += value * value;
+    CHECK(std::abs(c.to_vector()[3] / exact - 1) < 7e-5);
+}
+
 TEST_CASE("shapes that do not agree are named") {
     Buffer<float, 2> m{device(), {2, 3}};
     CHECK_THAT(message_of<Error>([&] { matmul(m, m, m); }), contains("2 x 3 by 2 x 3"));

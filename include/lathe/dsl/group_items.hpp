@@ -21,7 +21,7 @@ public:
         const auto size = local_size(0) * local_size(1) * local_size(2);
         if (layout.lanes > 1)
             assert_(subgroup_size() == layout.lanes && size % layout.lanes == 0 &&
-                        (size == layout.group_size() || layout.subgroups == 1),
+                        (layout.subgroups == 1 ? size > 0 : size == layout.group_size()),
                     "the group must be the whole subgroups that the ItemLayout gives", where);
         assert_(first >= 0 && first < from.size(), "the first of a group's items must be in its span", where);
         items_ = tile_.load<T>([&](const Value<Index>& i) { return Var<T>(from.unchecked()[i]); });

@@ -1,7 +1,7 @@
 // A group is one vector of lanes, across a tile's columns. A product keeps a block of rows in registers, and
 // for each term loads one row of the right operand and broadcasts an element of the left to each of those. So
 // the right operand is staged in panels that are one vector wide, and both are widened to the sums' type as
-// they are staged.
+// they are staged. Blocks that hold only a window's zeros are skipped.
 #include "targets/cpu/tile_panels.hpp"
 
 #include "model/numbers.hpp"
@@ -79,16 +79,20 @@ public:
         const TileShape shape = group_.program.tiles[product.sums].shape;
         const int most = group_.entry.target.capabilities.vector_bytes == 64 ? 12 : 6;
         const int rows = shape.rows % most == 0 ? most : most * 2 / 3;
-        b.loop(group_.slots(1, shape), [&](Int across) {
+        constexpr int unrolled = 2;
+        const Int blocks = parts_in_use(product.left, 0, rows);
+        const Int trips =
+            b.integer(b.CreateBinaryIntrinsic(llvm::Intrinsic::umax, parts_in_use(product.left, 1, unrolled),
+                                              parts_in_use(product.right, 0, unrolled)));
+        b.loop(parts_in_use(product.right, 1, lanes()), [&](Int across) {
             const Stage panel = columns_from(product.right, across * lanes());
-            b.loop(shape.rows / rows, [&](Int block) {
+            b.loop(blocks, [&](Int block) {
                 llvm::SmallVector<llvm::AllocaInst*> sums;
                 for (int n = 0; n < rows; ++n) {
                     Value* sum = group_.element(product.sums, {block * rows + n, across});
                     b.CreateStore(sum, sums.emplace_back(b.variable(sum->getType())));
                 }
-                constexpr int unrolled = 2;
-                b.loop(product.depth / unrolled, [&](Int trip) {
+                b.loop(trips, [&](Int trip) {
                     for (int term = 0; term < unrolled; ++term) {
                         const Coordinate k{trip * unrolled, term};
                         Value* right = panel.load(b, {k, Coordinate{group_.lane}});
@@ -106,6 +110,13 @@ public:
 
 private:
     [[nodiscard]] int lanes() const { return group_.arrangement.lanes(); }
+
+    /// Of that many places each. It is at least 1.
+    Int parts_in_use(const Stage& stage, int axis, int part) {
+        const int all = stage.shape.along(axis) / part;
+        if (!stage.ends[axis]) return group_.b.number(all);
+        return group_.b.clamp((group_.b.integer(stage.ends[axis]) + (part - 1)) / part, 1, all);
+    }
 
     /// A block's rows may lie in two panels.
     static Coordinate row_of(const Stage& stage, Int first, int n) {
