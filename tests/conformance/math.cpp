@@ -1,6 +1,7 @@
 // The <cmath> functions against long double, within OpenCL's limits, and the random generator.
 #include "support/kernels.hpp"
 
+#include <numbers>
 #include <random>
 
 using namespace lathe;
@@ -101,6 +102,18 @@ void sweep() {
 
 TEST_CASE("float functions are within their limits", "[math]") { sweep<float>(); }
 TEST_CASE("double functions are within their limits", "[math][fp64]") { sweep<double>(); }
+
+TEST_CASE("a sine and a cosine reach 1 exactly") {
+    const Kernel peaks{"peaks(x)", [](Span<float> x) {
+        x[0] = cos(x[0]);
+        x[1] = sin(x[1]);
+        x[2] = cos(x[2]);
+    }};
+    constexpr float pi = std::numbers::pi_v<float>;
+    Buffer x{device(), std::vector{0.f, pi / 2, pi}};
+    device().launch(peaks, Range{1}, x);
+    CHECK(x.to_vector() == std::vector{1.f, 1.f, -1.f});
+}
 
 TEST_CASE("tanh under fast_math stays close") {
     const auto inputs = tabulate(200, [](int i) { return static_cast<float>(i - 100) / 16; });

@@ -35,7 +35,8 @@ Compiled code_of(Launch launch, const std::string& capability = "90") {
     REQUIRE(modules.size() == 1);
     const TemporaryFile ptx(modules.front());
     const TemporaryFile cubin;
-    require_success({judge("PTXAS"), "--gpu-name", "sm_" + capability, ptx.path(), "-o", cubin.path()});
+    const std::string architecture = "sm_" + capability + (capability == "90" ? "a" : "");
+    require_success({judge("PTXAS"), "--gpu-name", architecture, ptx.path(), "-o", cubin.path()});
     return {modules.front(), run_program({judge("NVDISASM"), "-c", cubin.path()}).output};
 }
 

@@ -7,8 +7,8 @@ namespace lathe::detail {
 
 /// It is valid only while the scope that made it is open.
 struct TileHandle {
-    int number;
-    std::uint64_t scope;
+    int number = 0;
+    std::uint64_t scope = 0;
     int rows;
     int columns;
 };

@@ -1,5 +1,5 @@
-// Each polynomial has the least relative error of its degree on its interval, which is under a quarter of a
-// unit in the last place.
+// Each polynomial is close to the best of its degree on its interval, and errs by under a quarter of a unit
+// in the last place.
 #include "targets/cpu/elementary.hpp"
 
 #include <llvm/IR/IntrinsicsX86.h>
@@ -172,37 +172,40 @@ Value* Elementary::log(Value* x) { return scaled_log(x, ln2); }
 Value* Elementary::log2(Value* x) { return scaled_log(x, 1); }
 Value* Elementary::log10(Value* x) { return scaled_log(x, ln2 * std::numbers::log10e_v<long double>); }
 
-/// `sin(size - half_turns * pi)`, negated if the lowest bit of `rounded` is set. Pi is the sum of three
-/// numbers.
-Value* Elementary::sine_of_rest(Value* size, Value* half_turns, Value* rounded) {
+/// `sin(size + quarters * pi / 2)`, from the sine or the cosine of what is left of `size` within an eighth of
+/// a turn. So both reach 1 exactly, and a kernel that takes both shares nearly all the work. Pi is the sum of
+/// three numbers.
+Value* Elementary::turned_sine(Value* size, int quarters) {
     constexpr std::array for_float{0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49};
     constexpr std::array for_double{0x1.921fb54442d18p+1, 0x1.1a62633145c07p-53, -0x1.f1976b7ed8fbcp-109};
+    Value* rounded = multiply_add(size, number(2 * std::numbers::inv_pi), rounder());
+    Value* whole = b_.CreateFSub(rounded, rounder());
     Value* rest = size;
     for (const double part : is_float_ ? for_float : for_double)
-        rest = multiply_add(half_turns, number(-part), rest);
+        rest = multiply_add(whole, number(-part / 2), rest);
     Value* square = b_.CreateFMul(rest, rest);
-    Value* series = polynomial(square, {-0.166666576, 0.00833301338, -0.000198055889, 2.59667622e-06},
-                               {-0.16666666666666666, 0.008333333333333122, -0.00019841269841182934,
-                                2.7557319206651736e-06, -2.5052106464468173e-08, 1.6058919326850694e-10,
-                                -7.642465564804739e-13, 2.7156890467499257e-15});
-    Value* sine = multiply_add(b_.CreateFMul(series, square), rest, rest);
-    Value* sign = b_.CreateShl(bits_of(rounded), type_->getScalarSizeInBits() - 1);
-    return b_.CreateBitCast(b_.CreateXor(bits_of(sine), sign), type_);
+    Value* odd = polynomial(square, {-0.166666644, 0.00833270073, -0.000195778221},
+                            {-0.16666666666666663, 0.0083333333333304328, -0.00019841269835993691,
+                             2.7557315713678389e-06, -2.5051052396924239e-08, 1.5912517607074253e-10});
+    Value* even = polynomial(square, {-0.5, 0.0416666487, -0.00138874836, 2.44503665e-05},
+                             {-0.5, 0.04166666666666663, -0.0013888888888879019, 2.4801587292355103e-05,
+                              -2.7557315110678615e-07, 2.0875815939440813e-09, -1.1363907062675671e-11});
+    Value* sine = multiply_add(b_.CreateFMul(odd, square), rest, rest);
+    Value* cosine = multiply_add(even, square, number(1));
+
+    Value* quadrant = bits_of(rounded);
+    quadrant = b_.CreateAdd(quadrant, llvm::ConstantInt::get(quadrant->getType(), quarters));
+    Value* result = b_.CreateSelect(b_.CreateIsNull(b_.CreateAnd(quadrant, 1)), sine, cosine);
+    Value* sign = b_.CreateShl(b_.CreateAnd(quadrant, 2), type_->getScalarSizeInBits() - 2);
+    return b_.CreateBitCast(b_.CreateXor(bits_of(result), sign), type_);
 }
 
 Value* Elementary::sin(Value* x) {
-    Value* size = b_.CreateUnaryIntrinsic(Intrinsic::fabs, x);
-    Value* rounded = multiply_add(size, number(std::numbers::inv_pi), rounder());
-    Value* sine = sine_of_rest(size, b_.CreateFSub(rounded, rounder()), rounded);
+    Value* sine = turned_sine(b_.CreateUnaryIntrinsic(Intrinsic::fabs, x), 0);
     Value* sign = b_.CreateAnd(bits_of(x), bits_of(number(-0.0)));
     return b_.CreateBitCast(b_.CreateXor(bits_of(sine), sign), type_);
 }
 
-/// `sin(|x| + pi / 2)`.
-Value* Elementary::cos(Value* x) {
-    Value* size = b_.CreateUnaryIntrinsic(Intrinsic::fabs, x);
-    Value* rounded = b_.CreateFAdd(multiply_add(size, number(std::numbers::inv_pi), number(0.5)), rounder());
-    return sine_of_rest(size, b_.CreateFSub(b_.CreateFSub(rounded, rounder()), number(0.5)), rounded);
-}
+Value* Elementary::cos(Value* x) { return turned_sine(b_.CreateUnaryIntrinsic(Intrinsic::fabs, x), 1); }
 
 } // namespace lathe::detail

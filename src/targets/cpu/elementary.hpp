@@ -48,7 +48,7 @@ private:
     Parts split_by_bits(Value* x);
     Value* small_log1p(Value* x);
     Value* scaled_log(Value* x, long double per_octave);
-    Value* sine_of_rest(Value* size, Value* half_turns, Value* rounded);
+    Value* turned_sine(Value* size, int quarters);
 
     VectorBuilder& b_;
     llvm::Type* type_;
