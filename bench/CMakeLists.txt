@@ -14,6 +14,7 @@ target_include_directories(lathe-bench PRIVATE . ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(lathe-bench SYSTEM PRIVATE ${LATHE_OPENCL_INCLUDE_DIR})
 target_compile_definitions(lathe-bench PRIVATE
     LATHE_HALIDE_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/halide_pipelines.py"
+    LATHE_ADJOINTS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/adjoints.py"
     LATHE_TRITON_SCRIPT="${PROJECT_SOURCE_DIR}/tests/hopper/triton_product.py"
     LATHE_NUMPY_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/numpy_views.py")
 # Not for Clang, whose tree is linted: clang-tidy reports nothing in a header that CMake has precompiled.
@@ -47,7 +48,7 @@ function(lathe_peer_options result)
     list(JOIN changes " " options)
     set(${result} "${options}" PARENT_SCOPE)
 endfunction()
-lathe_peer_options(cpu_peers INTEL_CPU POCL NUMPY)
+lathe_peer_options(cpu_peers INTEL_CPU POCL NUMPY WARP DRJIT)
 lathe_peer_options(nvidia_peers NVRTC NVDISASM PTXAS TRITON)
 lathe_peer_options(intel_gpu INTEL_GPU ZE_LOADER_SYSTEM OCLOC)
 lathe_peer_options(intel_cpu INTEL_CPU)

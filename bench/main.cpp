@@ -41,6 +41,7 @@ int main(int argc, char** argv) try {
         add_algorithm_rows();
         add_product_rows();
         add_view_rows();
+        add_adjoint_rows();
         if (info.is_gpu) add_gpu_rows();
         add_throughput_rows();
         add_latency_rows();

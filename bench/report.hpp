@@ -62,6 +62,7 @@ void add_nvidia_rows();
 void add_algorithm_rows();
 void add_product_rows();
 void add_triton_row();
+void add_adjoint_rows();
 void add_view_rows();
 void add_runtime_rows();
 

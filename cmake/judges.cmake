@@ -52,6 +52,9 @@ endif()
 # Optional, for their size: their tests exist only after `scripts/install-judges triton` or `gpt2`.
 lathe_find_judge(GPT2 model.safetensors PATHS "${judges}/gpt2")
 lathe_find_judge(TRITON python PATHS "${judges}/triton/bin")
+# Peers, which scripts/bench installs.
+lathe_find_judge(WARP python PATHS "${judges}/warp-lang/bin")
+lathe_find_judge(DRJIT python PATHS "${judges}/drjit/bin")
 
 # What a program needs in its environment to reach a judge, in the form of ENVIRONMENT_MODIFICATION.
 set(LATHE_JUDGE_PTXAS_ENVIRONMENT "PATH=path_list_prepend:${LATHE_JUDGE_PTXAS_DIR}")

@@ -16,6 +16,12 @@ namespace detail {
 
 enum class Scalar : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
 
+/// A set of scalar types, with a bit for each.
+using Scalars = std::uint16_t;
+constexpr Scalars only(Scalar scalar) { return static_cast<Scalars>(1U << static_cast<unsigned>(scalar)); }
+inline constexpr Scalars floating_scalars =
+    only(Scalar::f16) | only(Scalar::bf16) | only(Scalar::f32) | only(Scalar::f64);
+
 /// Two element types are the same when their names, sizes and layouts are.
 struct TypeInfo {
     const char* name; ///< As OpenCL C spells it: "uint", "float4", or a struct's own name.
@@ -25,6 +31,7 @@ struct TypeInfo {
     Scalar scalar = Scalar::u8; ///< Meaningless for an aggregate.
     std::uint64_t layout =
         0; ///< A hash of the names, offsets and types of a struct's members. Saved kernels hold it.
+    Scalars scalars = only(scalar); ///< Those that it is made of.
 };
 
 /// Specialised, with `static constexpr TypeInfo info`, for each element type.
@@ -46,6 +53,17 @@ struct ElementTraits<T> {
 template <class E>
     requires(std::is_enum_v<E> && std::same_as<E, std::remove_cv_t<E>>)
 struct ElementTraits<E> : ElementTraits<std::underlying_type_t<E>> {};
+
+template <class Z, class T>
+concept StandardComplex =
+    std::same_as<typename Z::value_type, T> && sizeof(Z) == 2 * sizeof(T) && requires(Z z, T part) {
+        z.real(part);
+        z.imag(part);
+    };
+
+/// Whether the element is two of `T`, as a `StandardComplex` is.
+template <class E, class T>
+inline constexpr bool is_laid_out_as_complex = false;
 
 template <>
 struct ElementTraits<float> {

@@ -34,4 +34,5 @@
 #include <lathe/runtime/graph.hpp>
 #include <lathe/runtime/host_memory.hpp>
 #include <lathe/runtime/pipe.hpp>
+#include <lathe/runtime/tape.hpp>
 #include <lathe/saved.hpp>

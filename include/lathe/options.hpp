@@ -1,6 +1,8 @@
 // The settings of one kernel.
 #pragma once
 
+#include <compare>
+
 namespace lathe {
 
 struct LaunchBounds {
@@ -14,6 +16,16 @@ struct Options {
     bool contract = true;   ///< Let `a * b + c` within one expression fuse.
     bool fast_math = false; ///< Trade IEEE results for speed.
     int subgroup_size = 32; ///< 0 takes the device's own.
+};
+
+/// The settings of an `adjoint`.
+struct AdjointOptions {
+    /// Promises that the arguments which the kernel writes hold what they did before it ran.
+    bool inputs_restored = false;
+    /// What a work-item may keep of loops that write the arrays which they depend on.
+    int log_bytes = 8192;
+
+    auto operator<=>(const AdjointOptions&) const = default;
 };
 
 } // namespace lathe

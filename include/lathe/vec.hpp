@@ -78,15 +78,26 @@ namespace detail {
 template <ScalarElement T, int N>
 struct ElementTraits<Vec<T, N>> {
     static constexpr auto name = numbered_name(ElementTraits<T>::info.name, N, false);
-    static constexpr TypeInfo info{name.data(), sizeof(Vec<T, N>), alignof(Vec<T, N>), true};
+    static constexpr TypeInfo info{name.data(),
+                                   sizeof(Vec<T, N>),
+                                   alignof(Vec<T, N>),
+                                   true,
+                                   Scalar::u8,
+                                   0,
+                                   ElementTraits<T>::info.scalars};
 };
 
 template <Element T, std::size_t N>
     requires(N > 0)
 struct ElementTraits<std::array<T, N>> {
     static constexpr auto name = numbered_name(ElementTraits<T>::info.name, N, true);
-    static constexpr TypeInfo info{name.data(), sizeof(T) * N, alignof(T),
-                                   true,        Scalar::u8,    ElementTraits<T>::info.layout};
+    static constexpr TypeInfo info{name.data(),
+                                   sizeof(T) * N,
+                                   alignof(T),
+                                   true,
+                                   Scalar::u8,
+                                   ElementTraits<T>::info.layout,
+                                   ElementTraits<T>::info.scalars};
 };
 
 } // namespace detail

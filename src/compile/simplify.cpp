@@ -24,6 +24,8 @@ void simplify(Entry& entry, llvm::TargetMachine* machine, Unrolling unrolling) {
                                      : "early-cse<memssa>,instsimplify,simplifycfg";
     if (unrolling != Unrolling::small) flatten_short_circuits(function);
     run("simplifycfg," + tidy);
+    // An adjoint's first sweep may have loops that only its checks kept.
+    if (entry.module->getModuleFlag(adjoint_flag)) run("adce,loop(loop-deletion),simplifycfg");
     if (has_loops(function)) {
         run("correlated-propagation,simplifycfg");
         remove_redundant_checks(entry);

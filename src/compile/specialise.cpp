@@ -6,12 +6,14 @@
 #include "compile/positions.hpp"
 #include "compile/slot_types.hpp"
 #include "ir/bitcode.hpp"
+#include "ir/lines.hpp"
 #include "ir/offsets.hpp"
 
 #include <lathe/error.hpp>
 
 #include <fmt/format.h>
 #include <llvm/IR/ConstantRange.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/TargetParser/Triple.h>
 
 namespace lathe::detail {
@@ -123,6 +125,20 @@ void lower_arrays(const Entry& entry) {
     });
 }
 
+void forget_derivatives(llvm::Function& function) {
+    lower_builtin(function, Builtin::derived,
+                  [](auto&, llvm::CallInst& call) { return call.getArgOperand(0); });
+    lower_builtin(function, Builtin::recast, [](auto&, auto&) { return nullptr; });
+    lower_builtin(function, Builtin::shuffle_float, [](llvm::IRBuilderBase& builder, llvm::CallInst& call) {
+        builder.CollectMetadataToCopy(&call, {call.getContext().getMDKindID(line_metadata)});
+        return shuffle_words(builder, call.getArgOperand(0), call.getArgOperand(1),
+                             call.getMetadata(any_lane_metadata));
+    });
+    const unsigned origin = function.getContext().getMDKindID(origin_metadata);
+    for (llvm::Instruction& instruction : llvm::instructions(function))
+        instruction.setMetadata(origin, nullptr);
+}
+
 } // namespace
 
 bool Entry::can_fail() const { return variant.gated && !argument({Role::ledger})->use_empty(); }
@@ -161,6 +177,7 @@ Entry specialise(const TracedKernel& kernel, const Variant& variant, const Targe
         return builder.getInt1(target.capabilities.has(static_cast<Capability>(constant_operand(call))));
     });
     lower_arrays(entry);
+    forget_derivatives(function);
     const bool is_gpu = target.capabilities.kind != TargetKind::cpu;
     entry.has_global_ids = is_gpu && variant.narrow && !kernel.signature.features.subgroups;
     lower_positions(entry, target.subgroup_size);

@@ -56,6 +56,13 @@ constexpr Description descriptions[] = {
     {"target_has", Result::i1, Effect::pure},
     {"offset", Result::i64, Effect::pure, true},
     {"check_layout", Result::none, Effect::may_stop},
+    {"derived", Result::operand, Effect::pure, true},
+    {"shuffle_float", Result::operand, Effect::collective},
+    {"recast", Result::none, Effect::may_stop},
+    {"derivative_start", Result::i32, Effect::may_stop},
+    {"derivative_end", Result::none, Effect::may_stop},
+    {"seed", Result::operand, Effect::may_stop, true},
+    {"tangent", Result::operand, Effect::may_stop},
     {"site_number", Result::i32, Effect::pure},
     {"declare_shared", Result::shared, Effect::writes},
     {"declare_private", Result::private_, Effect::writes},
@@ -152,7 +159,35 @@ llvm::CallInst* call(llvm::IRBuilderBase& builder, Builtin builtin, const llvm::
 
 llvm::CallInst* call_builtin(llvm::IRBuilderBase& builder, Builtin builtin,
                              llvm::ArrayRef<llvm::Value*> operands) {
-    return call(builder, builtin, "", operands);
+    if (descriptions[static_cast<std::size_t>(builtin)].result != Result::operand)
+        return call(builder, builtin, "", operands);
+    const llvm::Type* type = operands.front()->getType();
+    return call(builder, builtin,
+                (type->isIntegerTy() ? ".i" : ".f") + llvm::Twine(type->getScalarSizeInBits()), operands);
+}
+
+llvm::Value* call_derived(llvm::IRBuilderBase& builder, llvm::Value* value,
+                          llvm::ArrayRef<llvm::Value*> terms) {
+    const auto is_constant = llvm::IsaPred<llvm::Constant>;
+    if (is_constant(value) && llvm::all_of(terms, is_constant)) return value;
+    llvm::SmallVector<llvm::Value*, 8> operands{value};
+    llvm::append_range(operands, terms);
+    return call_builtin(builder, Builtin::derived, operands);
+}
+
+llvm::Value* shuffle_words(llvm::IRBuilderBase& b, llvm::Value* value, llvm::Value* lane,
+                           llvm::MDNode* any_lane) {
+    llvm::IntegerType* integer = b.getIntNTy(value->getType()->getScalarSizeInBits());
+    llvm::Value* bits = b.CreateBitCast(value, integer);
+    llvm::Value* moved = nullptr;
+    for (unsigned low = 0; low < integer->getBitWidth(); low += 32) {
+        llvm::Value* word = b.CreateZExtOrTrunc(low == 0 ? bits : b.CreateLShr(bits, low), b.getInt32Ty());
+        llvm::CallInst* call = call_builtin(b, Builtin::shuffle, {word, lane});
+        if (any_lane) call->setMetadata(any_lane_metadata, any_lane);
+        word = b.CreateZExtOrTrunc(call, integer);
+        moved = low == 0 ? word : b.CreateOr(moved, b.CreateShl(word, low));
+    }
+    return b.CreateBitCast(moved, value->getType());
 }
 
 llvm::CallInst* call_math(llvm::IRBuilderBase& builder, llvm::StringRef name,
@@ -163,9 +198,9 @@ llvm::CallInst* call_math(llvm::IRBuilderBase& builder, llvm::StringRef name,
 }
 
 llvm::CallInst* call_tile_value(llvm::IRBuilderBase& builder, llvm::Type* type, int which) {
-    return call(builder, Builtin::tile_value,
-                (type->isIntegerTy() ? ".i" : ".f") + llvm::Twine(type->getScalarSizeInBits()),
-                {llvm::Constant::getNullValue(type), builder.getInt32(static_cast<std::uint32_t>(which))});
+    return call_builtin(
+        builder, Builtin::tile_value,
+        {llvm::Constant::getNullValue(type), builder.getInt32(static_cast<std::uint32_t>(which))});
 }
 
 std::optional<Builtin> builtin_of(const llvm::Value* value) {
@@ -199,8 +234,15 @@ unsigned constant_operand(const llvm::CallInst& call, unsigned operand) {
 
 llvm::SmallVector<llvm::CallInst*> builtin_calls(llvm::Function& function, Builtin builtin) {
     llvm::SmallVector<llvm::CallInst*> calls;
-    const std::string name = (prefix + descriptions[static_cast<std::size_t>(builtin)].name).str();
-    if (builtin != Builtin::math && !function.getParent()->getFunction(name)) return calls;
+    const Description& description = descriptions[static_cast<std::size_t>(builtin)];
+    const std::string name = (prefix + description.name).str();
+    const llvm::Module& module = *function.getParent();
+    const auto is_of_a_type = [&](const llvm::Function& declared) {
+        return declared.getName().starts_with(name);
+    };
+    if (description.result == Result::operand ? llvm::none_of(module, is_of_a_type)
+                                              : !module.getFunction(name))
+        return calls;
     for (llvm::Instruction& instruction : llvm::instructions(function))
         if (builtin_of(&instruction) == builtin) calls.push_back(llvm::cast<llvm::CallInst>(&instruction));
     return calls;

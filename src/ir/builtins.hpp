@@ -66,12 +66,24 @@ enum class Builtin : std::uint8_t {
     subgroup_id,   ///< i64 (): subgroups are consecutive runs of the linear local id.
     status,        ///< global ptr (): the device's `Status`.
     fingerprint,   ///< i64 (): `TracedKernel::fingerprint`.
-    shared_array,  ///< shared ptr (i32 constant k): the k-th array that the launch places.
-    private_array, ///< private ptr (i32 constant k): the k-th array sized at launch, zeroed at each call.
+    shared_array,  ///< shared ptr (i32 constant k, its declaration's operands): the k-th that the launch
+                   ///< places.
+    private_array, ///< private ptr, likewise: the k-th array sized at launch, zeroed at each call.
     target_has,    ///< i1 (i32 constant Capability). Code that it rules out may hold anything.
 
     offset, ///< i64 (i1 is dense, i64 offset if so, i64 index and stride for each axis): see offsets.hpp.
     check_layout, ///< void (i32 constant site, i1 is dense, i1 ok): a `check` that a dense layout passes.
+
+    // For derivatives. `specialise` removes these too.
+    derived, ///< any (value, and an input and its slope for each term): the value, with that derivative.
+    shuffle_float, ///< any floating-point type (value, i32 lane): a `shuffle` of each of its words.
+    recast,        ///< void (): a view reads floating-point bits as other numbers, or the other way.
+
+    // Forward mode, which is expanded when the trace ends.
+    derivative_start, ///< i32 (i32 constant directions): the region that follows.
+    derivative_end,   ///< void (i32 region)
+    seed,             ///< any (value, i32 region, its derivative along each direction): the value.
+    tangent,          ///< any (value, i32 region, i32 constant direction): its derivative.
 
     // Removed when the trace ends. Their first operand is an i32 constant site.
     site_number,     ///< i32 (site)
@@ -136,6 +148,15 @@ enum class Builtin : std::uint8_t {
     math,
 };
 
+// The operands of `declare_shared` and `declare_private`.
+inline constexpr unsigned element_size_operand = 1;
+inline constexpr unsigned rank_operand = 2;
+inline constexpr unsigned first_extent_operand = 3;
+
+/// The module flag of an adjoint. Its floating-point atomics on global memory all add to gradients, which
+/// nothing else updates meanwhile.
+inline constexpr const char* adjoint_flag = "lathe.adjoint";
+
 /// Calls a builtin, declaring it with the attributes that tell LLVM what it may move and merge.
 llvm::CallInst* call_builtin(llvm::IRBuilderBase& builder, Builtin builtin,
                              llvm::ArrayRef<llvm::Value*> operands = {});
@@ -145,6 +166,14 @@ llvm::CallInst* call_builtin(llvm::IRBuilderBase& builder, Builtin builtin,
 /// operand; and pow, atan2, hypot, fmod and remainder, with two.
 llvm::CallInst* call_math(llvm::IRBuilderBase& builder, llvm::StringRef name,
                           llvm::ArrayRef<llvm::Value*> operands);
+
+/// Calls `Builtin::derived`, unless all is constant.
+llvm::Value* call_derived(llvm::IRBuilderBase& builder, llvm::Value* value,
+                          llvm::ArrayRef<llvm::Value*> terms);
+
+/// Calls `Builtin::shuffle` for each word of the value. `any_lane` is that metadata, or null.
+llvm::Value* shuffle_words(llvm::IRBuilderBase& builder, llvm::Value* value, llvm::Value* lane,
+                           llvm::MDNode* any_lane);
 
 /// Calls `Builtin::tile_value`.
 llvm::CallInst* call_tile_value(llvm::IRBuilderBase& builder, llvm::Type* type, int which);

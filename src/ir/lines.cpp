@@ -18,8 +18,8 @@ llvm::MDNode* to_metadata(llvm::LLVMContext& context, const Line& line) {
                               llvm::MDString::get(context, line.subject), number(line.element_size)});
 }
 
-std::optional<Line> line_of(const llvm::Instruction& instruction) {
-    const llvm::MDNode* node = instruction.getMetadata(line_metadata);
+std::optional<Line> line_of(const llvm::Instruction& instruction, llvm::StringRef kind) {
+    const llvm::MDNode* node = instruction.getMetadata(kind);
     if (!node) return {};
     const auto text = [&](unsigned i) {
         return llvm::cast<llvm::MDString>(node->getOperand(i))->getString();

@@ -17,8 +17,11 @@ struct Line {
 /// The kind of the metadata.
 inline constexpr const char* line_metadata = "lathe.line";
 
+/// Every trace puts this kind on the few instructions that a derivative may have to refuse.
+inline constexpr const char* origin_metadata = "lathe.origin";
+
 llvm::MDNode* to_metadata(llvm::LLVMContext& context, const Line& line);
-std::optional<Line> line_of(const llvm::Instruction& instruction);
+std::optional<Line> line_of(const llvm::Instruction& instruction, llvm::StringRef kind = line_metadata);
 
 /// Gives the function, under the kernel's name, a line table that debuggers and profilers read.
 void attach_line_table(llvm::Function& function, llvm::StringRef name);

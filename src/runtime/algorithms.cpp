@@ -3,6 +3,7 @@
 
 #include "runtime/copies.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/tape_state.hpp"
 #include "trace/formulas.hpp"
 
 #include <fmt/format.h>
@@ -46,6 +47,8 @@ void run_in(const S& shape, const Device& device, std::uint64_t number, const Re
             groups = collapse(walk->layouts(), {0, 0, walk->shape().rank});
         walk->settle(groups, arguments, key);
     }
+    if (const TapeState* tape = tape_on(*device.state()); tape && !recipe.has_adjoint)
+        tape->require_constants(arguments, recipe.name);
     const AnyKernel kernel = kept_kernel(device, recipe, key, arguments, walk ? &*walk : nullptr, body);
     submit(device.state(), default_destination(*device.state()), call_of(kernel, shape, arguments));
 }
@@ -93,6 +96,7 @@ void assign(const char* algorithm, Source source, std::span<const Leaf> outputs)
     }
     for (const Leaf& output : outputs) source.keep_apart_from(output.region, true);
     const Device device = source.device();
+    spread_for_tape(source);
     with_elementwise_call(algorithm, source, outputs, [&](const Call& call) {
         submit(device.state(), default_destination(*device.state()), call);
     });

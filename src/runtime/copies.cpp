@@ -4,6 +4,7 @@
 #include "runtime/copy_kernel.hpp"
 #include "runtime/graph_state.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/tape_state.hpp"
 
 #include <lathe/runtime/host_memory.hpp>
 
@@ -45,6 +46,7 @@ bool queue_in_driver(StreamState& stream, const Region& to, const Region& from) 
 }
 
 void queue_apart(Destination destination, const Region& to, const Region& from) {
+    if (TapeState* tape = tape_on(device_of(to))) tape->copy(to, from, destination);
     if (destination.graph) return destination.graph->add_copy(to, from);
     if (queue_in_driver(destination.stream, to, from)) return;
     with_copy_kernel(to, from, [&](const Call& call) {
@@ -137,7 +139,10 @@ void region::write(const Region& to, const void* from, std::size_t count) {
     const Destination destination = default_destination(device_of(to));
     require_count(to, count);
     if (count == 0) return;
-    if (to.is_dense && !destination.graph) return write_now(destination.stream, to, from);
+    if (to.is_dense && !destination.graph) {
+        if (TapeState* tape = tape_on(device_of(to))) tape->replace(to);
+        return write_now(destination.stream, to, from);
+    }
     // A graph keeps the elements as they are now.
     const Region staged = allocate_like(to);
     write_now(destination.stream, staged, from);
@@ -153,6 +158,7 @@ void region::initialise(const Region& to, const void* from, std::size_t count) {
 void region::read(const Region& from, void* to, std::size_t count, const char* call) {
     StreamState& stream = stream_to_wait_on(device_of(from), call);
     require_count(from, count);
+    tell_tape_of_escape(from, false, call);
     if (!from.is_dense) return read(dense_copy_of(from), to, count, call);
     Lock lock{device_of(from)};
     if (count == 0) return lock.wait(stream);
@@ -164,6 +170,7 @@ void region::read(const Region& from, void* to, std::size_t count, const char* c
 
 void* region::await(const Region& region, bool writes, const char* call) {
     stream_to_wait_on(device_of(region), call);
+    tell_tape_of_escape(region, writes, call);
     Lock lock{device_of(region)};
     lock.await(access_to(region, writes));
     return pointer_to(address_of(region));
@@ -171,6 +178,7 @@ void* region::await(const Region& region, bool writes, const char* call) {
 
 void* region::native(const Region& region, bool writes) {
     stream_to_wait_on(device_of(region), "native");
+    tell_tape_of_escape(region, writes, "native");
     Lock lock{device_of(region)};
     lock.await_unless_captured(access_to(region, writes));
     return pointer_to(address_of(region));
@@ -184,6 +192,8 @@ void region::copy(const Region& to, const Region& from) {
     StreamState& of_target = stream_to_wait_on(device_of(to), call);
     StreamState& of_source = stream_to_wait_on(device_of(from), call);
     if (to.size() == 0) return;
+    tell_tape_of_escape(from, false, call);
+    if (TapeState* tape = tape_on(device_of(to))) tape->replace(to);
     const Region source = from.is_dense ? from : dense_copy_of(from);
     const Region target = to.is_dense ? to : allocate_like(to);
     between_devices(target, source, of_target, of_source);

@@ -216,7 +216,12 @@ Route::Route(std::shared_ptr<GraphState> to)
 
 Graph::Graph(const Device& device) : state_{std::make_shared<detail::GraphState>(device.state())} {}
 
-void Graph::add(const detail::Call& call) { state_->add_launch(call); }
+void Graph::add(const detail::Call& call) {
+    if (!call.adjoint) return state_->add_launch(call);
+    record([&] {
+        detail::with_adjoint_call(call, [&](const detail::Call& plain) { state_->add_launch(plain); });
+    });
+}
 
 void Graph::add(const detail::Region& to, const detail::Region& from) { state_->add_copy(to, from); }
 

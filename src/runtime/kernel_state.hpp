@@ -1,6 +1,7 @@
 // What a kernel's handles share: its trace, and its compiled variants on each device.
 #pragma once
 
+#include "runtime/adjoints.hpp"
 #include "runtime/specialiser.hpp"
 #include "support/fork_and_exit.hpp"
 
@@ -59,6 +60,7 @@ public:
     const std::shared_ptr<const CodeSource> source;
     const std::shared_ptr<const TracedKernel> traced = source->kernel;
     bool keeps_devices_open = true; ///< False for one that its device keeps.
+    Adjoints adjoints;
 
 private:
     struct OnDevice {

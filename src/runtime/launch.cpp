@@ -2,6 +2,7 @@
 #include "runtime/launch.hpp"
 #include "model/numbers.hpp"
 #include "runtime/graph_state.hpp"
+#include "runtime/tape_state.hpp"
 
 #include <lathe/runtime/device.hpp>
 
@@ -108,6 +109,10 @@ Loaded* prepare(Plan& plan, const std::shared_ptr<DeviceState>& device, const Ca
         plan.compiled = state.load(device, plan.variant, true);
         loaded = plan.compiled->loaded.get();
     }
+    if (plan.group_items() > loaded->program->max_group_size() && !call.is_grid && !call.group_size) {
+        const Size3 smaller = std::bit_floor(static_cast<std::uint32_t>(loaded->program->max_group_size()));
+        return prepare(plan, device, {call.kernel, call.count, &smaller, false, call.arguments, call.origin});
+    }
     if (plan.group_items() > loaded->program->max_group_size())
         plan.refuse(fmt::format("a group of {} work-items is past the {} that its registers allow on {}",
                                 plan.group_items(), loaded->program->max_group_size(), device->info.id));
@@ -198,6 +203,10 @@ void launch(const std::shared_ptr<DeviceState>& device, StreamState& stream, con
 }
 
 void submit(const std::shared_ptr<DeviceState>& device, Destination destination, const Call& call) {
+    if (call.adjoint)
+        return with_adjoint_call(call, [&](const Call& plain) { submit(device, destination, plain); });
+    if (TapeState* tape = tape_on(*device))
+        return tape->launch(call, destination, [&] { submit(device, destination, call); });
     if (destination.graph)
         destination.graph->add_launch(call);
     else
@@ -211,6 +220,11 @@ void Device::submit(const detail::Call& call) const {
 }
 
 Resources Device::describe(const detail::Call& call) const {
+    if (call.adjoint) {
+        Resources found;
+        detail::with_adjoint_call(call, [&](const detail::Call& plain) { found = describe(plain); });
+        return found;
+    }
     detail::Plan plan;
     const detail::Loaded* loaded = detail::prepare(plan, state_, call);
     if (!loaded) plan.refuse("it has no work-items, so it takes nothing");

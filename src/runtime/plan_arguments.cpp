@@ -45,6 +45,9 @@ Plan::Bound bind_memory(const Plan& plan, const DeviceState& device, const Param
         (is_span && argument.region->rank != parameter.rank))
         refuse_type(plan, parameter, argument);
     const Region& region = *argument.region;
+    if (argument.gradient)
+        plan.refuse(
+            fmt::format("argument '{}' is a WithGradient, which only its adjoint takes", parameter.name));
     if (!region.allocation) plan.refuse(fmt::format("argument '{}' was moved from", parameter.name));
     if (region.allocation->device.get() != &device)
         plan.refuse(fmt::format("argument '{}' is on {}, but the launch is on {}", parameter.name,

@@ -30,6 +30,11 @@ Region row_of(const Region& dense, const TypeInfo& type);
 /// Uninitialised, dense, and of the same device, type and extents.
 Region allocate_like(const Region& region);
 
+/// Whether two elements share memory. It does not rely on `Region::repeats`, which algorithms leave unset.
+inline bool is_broadcast(const Region& region) {
+    return !region.is_dense && repeats_bytes(region, footprint_of(region));
+}
+
 /// Whether an element of each is in the same memory. Both are on one device.
 bool share_memory(const Region& a, const Region& b);
 

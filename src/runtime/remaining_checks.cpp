@@ -34,6 +34,11 @@ std::string reason_for(std::uint32_t site, const TracedKernel& kernel,
 } // namespace detail
 
 std::vector<RemainingCheck> Device::explain(const detail::Call& call) const {
+    if (call.adjoint) {
+        std::vector<RemainingCheck> found;
+        detail::with_adjoint_call(call, [&](const detail::Call& plain) { found = explain(plain); });
+        return found;
+    }
     detail::Plan plan;
     if (!detail::prepare(plan, state_, call)) return {};
     const detail::TracedKernel& kernel = call.kernel.state().source->with_module(

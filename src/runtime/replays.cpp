@@ -2,6 +2,7 @@
 #include "runtime/copies.hpp"
 #include "runtime/graph_state.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/tape_state.hpp"
 
 #include <fmt/format.h>
 
@@ -96,6 +97,7 @@ void GraphState::replay(DeviceState& on, Destination destination) {
     if (&on != device.get())
         throw LaunchError(
             fmt::format("the graph is for {}, but the stream is on {}", device->info.id, on.info.id));
+    if (tape_on(on)) throw Error("a Tape cannot record the replay of a graph; record the tape in the graph");
     if (destination.graph) return copy_steps_to(*destination.graph);
     StreamState& stream = destination.stream;
     const std::lock_guard guard(mutex_);

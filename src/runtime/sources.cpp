@@ -133,6 +133,12 @@ void Source::keep_apart_from(const Region& out, bool in_place_is_safe) {
     }
 }
 
+void Source::spread(bool (*wanted)(const Region&)) {
+    for (Leaf& leaf : leaves_)
+        if (leaf.kind == elements && is_broadcast(leaf.region) && wanted(leaf.region))
+            leaf.region = dense_copy_of(leaf.region);
+}
+
 bool Source::reads(const Region& out) const {
     return std::ranges::any_of(leaves_, [&](const Leaf& leaf) {
         return (leaf.kind == elements || leaf.kind == whole) && share_memory(leaf.region, out);

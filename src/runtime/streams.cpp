@@ -2,6 +2,7 @@
 #include "runtime/copies.hpp"
 #include "runtime/graph_state.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/tape_state.hpp"
 
 #include <lathe/runtime/graph.hpp>
 
@@ -174,6 +175,7 @@ void* Stream::use(const detail::Region& region, bool writes) const {
         throw LaunchError(fmt::format("the buffer is on {}, but the stream is on {}",
                                       detail::device_of(region).info.id, handle_->device->info.id));
     detail::StreamState& stream = handle_->stream_for("use");
+    detail::tell_tape_of_escape(region, writes, "use");
     const detail::Access access = detail::access_to(region, writes);
     Lock lock{*handle_->device};
     stream.is_shared = true;

@@ -10,11 +10,6 @@ namespace {
 
 using llvm::Value;
 
-// The operands of a declaration.
-constexpr unsigned element_size_operand = 1;
-constexpr unsigned rank_operand = 2;
-constexpr unsigned first_extent_operand = 3;
-
 View declare(Builtin builtin, const char* kind, const TypeInfo& element,
              std::initializer_list<Handle> extents, Where where) {
     Tracer& tracer = Tracer::current();
@@ -76,8 +71,9 @@ LaunchArrays place_arrays(Tracer& tracer) {
                                  constant_operand(call, element_size_operand),
                                  static_cast<int>(constant_operand(call, rank_operand))});
         llvm::append_range(extents, extents_of(call));
-
-        return call_builtin(b, builtin, b.getInt32(count++));
+        llvm::SmallVector<Value*> operands{b.getInt32(count++)};
+        llvm::append_range(operands, call.args());
+        return call_builtin(b, builtin, operands);
     };
     const auto bytes_type = [&](std::uint64_t bytes) {
         return llvm::ArrayType::get(tracer.builder.getInt32Ty(),

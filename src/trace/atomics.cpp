@@ -74,19 +74,22 @@ Handle trace::atomic(Atomic op, Place place, Scalar type, std::initializer_list<
     if (op == Atomic::load) {
         llvm::LoadInst* load = b.CreateAlignedLoad(bits, address, alignment);
         load->setAtomic(relaxed, sync);
-        old = load;
+        old = tracer.sign(load);
     } else if (op == Atomic::store) {
-        b.CreateAlignedStore(operand_bits(0), address, alignment)->setAtomic(relaxed, sync);
+        llvm::StoreInst* store = b.CreateAlignedStore(operand_bits(0), address, alignment);
+        store->setAtomic(relaxed, sync);
+        tracer.sign(store);
     } else if (op == Atomic::compare_exchange) {
-        old = b.CreateExtractValue(b.CreateAtomicCmpXchg(address, operand_bits(0), operand_bits(1), alignment,
-                                                         relaxed, relaxed, sync),
-                                   0);
+        old =
+            b.CreateExtractValue(tracer.sign(b.CreateAtomicCmpXchg(address, operand_bits(0), operand_bits(1),
+                                                                   alignment, relaxed, relaxed, sync)),
+                                 0);
     } else {
         llvm::Value* value = op == Atomic::exchange
                                  ? operand_bits(0)
                                  : as_number(tracer, unary(op == Atomic::subtract ? Op::negate : Op::identity,
                                                            type, *operands.begin()));
-        old = b.CreateAtomicRMW(update_for(op, type), address, value, alignment, relaxed, sync);
+        old = tracer.sign(b.CreateAtomicRMW(update_for(op, type), address, value, alignment, relaxed, sync));
     }
     fence_after(order, scope);
     return old_value(tracer, old, type);
@@ -107,6 +110,7 @@ void trace::atomic_add_components(Place place, std::span<Handle> operands, Order
                                   b.CreateInBoundsPtrAdd(address, b.getInt64(offset)), value,
                                   llvm::commonAlignment(alignment, offset), AtomicOrdering::Monotonic,
                                   sync_scope(tracer.context, scope));
+        tracer.sign(value);
         offset += info_of(type).size;
     }
     fence_after(order, scope);

@@ -28,7 +28,9 @@ Value* to_odd_float(Tracer& tracer, Value* value, Scalar from) {
     Value* grew = b.CreateSelect(b.CreateIsNeg(bits), rounded_down, rounded_up);
     bits = b.CreateSub(bits, b.CreateZExt(grew, b.getInt32Ty()));
     bits = b.CreateOr(bits, b.CreateZExt(b.CreateOr(rounded_up, rounded_down), b.getInt32Ty()));
-    return b.CreateBitCast(bits, b.getFloatTy());
+    Value* odd = b.CreateBitCast(bits, b.getFloatTy());
+    return is_floating(from) ? call_derived(b, odd, {nearest, llvm::ConstantFP::get(odd->getType(), 1)})
+                             : odd;
 }
 
 } // namespace
@@ -97,8 +99,9 @@ Handle trace::convert(Handle value, Scalar type) {
 
 Handle trace::reinterpret(Handle value, Scalar type) {
     Tracer& tracer = Tracer::current();
-    return tracer.handle(tracer.builder.CreateZExtOrBitCast(tracer.value(value), tracer.value_type(type)),
-                         type);
+    Value* bits = tracer.value(value);
+    Value* result = tracer.builder.CreateZExtOrBitCast(bits, tracer.value_type(type));
+    return tracer.handle(result == bits ? result : tracer.sign(result), type);
 }
 
 } // namespace lathe::detail

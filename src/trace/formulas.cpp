@@ -124,7 +124,8 @@ private:
             instruction);
     }
 
-    /// Marks that hold nothing but numbers, such as those of checks and of tests that a launch may settle.
+    /// Marks that hold nothing but numbers and text, such as those of checks and of tests that a launch may
+    /// settle.
     bool add_metadata(const Instruction& instruction) {
         llvm::SmallVector<std::pair<unsigned, llvm::MDNode*>, 2> marks;
         instruction.getAllMetadata(marks);
@@ -135,7 +136,10 @@ private:
             add_words(node->getNumOperands());
             for (const llvm::MDOperand& operand : node->operands()) {
                 const auto* number = llvm::mdconst::dyn_extract_or_null<llvm::ConstantInt>(operand);
-                if (!number || !add_operand(number)) return false;
+                if (const auto* text = llvm::dyn_cast_or_null<llvm::MDString>(operand))
+                    add(text->getString());
+                else if (!number || !add_operand(number))
+                    return false;
             }
         }
         return true;

@@ -35,8 +35,8 @@ void trace::barrier(Where where) {
     Tracer& tracer = Tracer::current();
     tracer.signature.features.barriers = true;
     tracer.reach(where);
-    call_builtin(tracer.builder, Builtin::barrier,
-                 tracer.builder.getInt32(tracer.site(Site::Kind::barrier, "", where)));
+    tracer.sign(call_builtin(tracer.builder, Builtin::barrier,
+                             tracer.builder.getInt32(tracer.site(Site::Kind::barrier, "", where))));
 }
 
 void trace::subgroup_barrier() { call_builtin(tracer_using_subgroups().builder, Builtin::subgroup_barrier); }
@@ -47,18 +47,13 @@ Handle trace::shuffle(Handle value, Handle lane, Source source_is) {
     llvm::Value* last =
         b.CreateSub(b.CreateTrunc(call_builtin(b, Builtin::subgroup_size), b.getInt32Ty()), b.getInt32(1));
     llvm::Value* source = b.CreateAnd(tracer.value(lane, Scalar::i32), last);
-    llvm::Type* type = tracer.value_type(value.type);
-    llvm::IntegerType* integer = b.getIntNTy(type->getScalarSizeInBits());
-    llvm::Value* bits = b.CreateBitCast(tracer.value(value), integer);
-    llvm::Value* moved = llvm::ConstantInt::get(integer, 0);
-    for (unsigned low = 0; low < integer->getBitWidth(); low += 32) {
-        llvm::Value* word = b.CreateZExtOrTrunc(b.CreateLShr(bits, low), b.getInt32Ty());
-        llvm::CallInst* call = call_builtin(b, Builtin::shuffle, {word, source});
-        if (source_is == Source::any)
-            call->setMetadata(any_lane_metadata, llvm::MDNode::get(tracer.context, {}));
-        moved = b.CreateOr(moved, b.CreateShl(b.CreateZExtOrTrunc(call, integer), low));
-    }
-    return tracer.handle(b.CreateBitCast(moved, type), value.type);
+    llvm::MDNode* any_lane = source_is == Source::any ? llvm::MDNode::get(tracer.context, {}) : nullptr;
+    llvm::Value* own = tracer.value(value);
+    if (!own->getType()->isFloatingPointTy())
+        return tracer.handle(shuffle_words(b, own, source, any_lane), value.type);
+    llvm::CallInst* moved = call_builtin(b, Builtin::shuffle_float, {own, source});
+    moved->setMetadata(any_lane_metadata, any_lane);
+    return tracer.handle(tracer.sign(moved), value.type);
 }
 
 void trace::require_together(std::initializer_list<Handle> arguments, Where where) {
@@ -79,7 +74,8 @@ void trace::pause(Handle nanoseconds, Where where) {
 Handle trace::ballot(Handle condition) {
     Tracer& tracer = tracer_using_subgroups();
     return tracer.handle(
-        call_builtin(tracer.builder, Builtin::ballot, tracer.value(condition, Scalar::boolean)), Scalar::u64);
+        tracer.sign(call_builtin(tracer.builder, Builtin::ballot, tracer.value(condition, Scalar::boolean))),
+        Scalar::u64);
 }
 
 Handle trace::has_reduce() {

@@ -32,28 +32,6 @@ void remove_checks(Tracer& tracer) {
         }
 }
 
-/// Options are applied last, so that they reach the code of a `Function` too.
-void apply_options(Tracer& tracer, const Options& options) {
-    llvm::Function& function = *tracer.function;
-    if (!options.checked) remove_checks(tracer);
-    // Not `nnan` or `ninf`, under which a NaN would be undefined behaviour.
-    llvm::FastMathFlags fast = llvm::FastMathFlags::getFast();
-    fast.setNoNaNs(false);
-    fast.setNoInfs(false);
-    fast.setAllowContract(options.contract);
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
-        if (options.fast_math && llvm::isa<llvm::FPMathOperator>(instruction))
-            instruction.setFastMathFlags(fast);
-        const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
-        if (options.contract || !call || call->getIntrinsicID() != llvm::Intrinsic::fmuladd) continue;
-        llvm::IRBuilder<> builder(&instruction);
-        builder.setFastMathFlags(call->getFastMathFlags());
-        llvm::Value* product = builder.CreateFMul(call->getArgOperand(0), call->getArgOperand(1));
-        instruction.replaceAllUsesWith(builder.CreateFAdd(product, call->getArgOperand(2)));
-        instruction.eraseFromParent();
-    }
-}
-
 /// Settles what had to wait until each pointer's address space was known.
 void resolve_pointers(Tracer& tracer) {
     for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(*tracer.function))) {
@@ -114,6 +92,25 @@ std::uint64_t fingerprint(const TracedKernel& kernel) {
 
 } // namespace
 
+void apply_arithmetic_options(llvm::Function& function, const Options& options) {
+    // Not `nnan` or `ninf`, under which a NaN would be undefined behaviour.
+    llvm::FastMathFlags fast = llvm::FastMathFlags::getFast();
+    fast.setNoNaNs(false);
+    fast.setNoInfs(false);
+    fast.setAllowContract(options.contract);
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+        if (options.fast_math && llvm::isa<llvm::FPMathOperator>(instruction))
+            instruction.setFastMathFlags(fast);
+        const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+        if (options.contract || !call || call->getIntrinsicID() != llvm::Intrinsic::fmuladd) continue;
+        llvm::IRBuilder<> builder(&instruction);
+        builder.setFastMathFlags(call->getFastMathFlags());
+        llvm::Value* product = builder.CreateFMul(call->getArgOperand(0), call->getArgOperand(1));
+        instruction.replaceAllUsesWith(builder.CreateFAdd(product, call->getArgOperand(2)));
+        instruction.eraseFromParent();
+    }
+}
+
 std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, const Options& options,
                                                   std::span<const ParameterInfo> parameters, Body body,
                                                   Where where) {
@@ -136,12 +133,19 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     settle_spans(tracer, where);
     settle_copies(function);
     resolve_pointers(tracer);
-    apply_options(tracer, options);
+    settle_tangents(tracer, where);
+    // Options are applied last, so that they reach the code of a `Function` too.
+    if (!options.checked) remove_checks(tracer);
+    apply_arithmetic_options(function, options);
     lower_builtin(function, Builtin::site_number,
                   [](auto&, llvm::CallInst& call) { return call.getArgOperand(0); });
     promote_variables(function);
     settle_tiles(tracer, where);
+    return finish_kernel(tracer);
+}
 
+std::shared_ptr<TracedKernel> finish_kernel(Tracer& tracer) {
+    llvm::Function& function = *tracer.function;
     auto kernel = std::make_shared<TracedKernel>();
     kernel->launch_arrays = place_arrays(tracer);
     settle_layout_checks(function);
@@ -152,7 +156,7 @@ std::shared_ptr<const TracedKernel> trace::kernel(std::string_view declaration, 
     take_aggregates_apart(tracer);
     kernel->proofs = derive_proofs(function, [&](const llvm::Value* value) {
         return launch_input(tracer, value);
-    }, options.subgroup_size);
+    }, tracer.signature.options.subgroup_size);
     kernel->loops = kind_of_loops(function);
 
     if (tracer.has_line_table) attach_line_table(function, identifier(tracer.signature.name));

@@ -166,7 +166,7 @@ void trace::leave_loop(bool to_next_iteration, Where where) {
         tracer.fail(fmt::format("{} is not inside a range or while_ loop; a native loop does not count",
                                 to_next_iteration ? "continue_()" : "break_()"),
                     where);
-    require_no_tile_scope(tracer, static_cast<std::size_t>(tracer.scopes.rend() - loop) - 1, where);
+    require_no_sealed_scope(tracer, static_cast<std::size_t>(tracer.scopes.rend() - loop) - 1, where);
     tracer.builder.CreateBr(to_next_iteration ? loop->next : loop->exit);
     continue_unreachable(tracer);
 }
@@ -176,7 +176,7 @@ void trace::end_work_item(Where where) {
     if (tracer.is_function)
         tracer.fail("return_() ends the work-item, which a Function may not; assign to a Var and return that",
                     where);
-    require_no_tile_scope(tracer, 0, where);
+    require_no_sealed_scope(tracer, 0, where);
     tracer.reach(where);
     tracer.note(Note::early_end);
     tracer.builder.CreateRetVoid();

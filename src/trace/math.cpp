@@ -37,6 +37,11 @@ Value* bits_of(Builder& b, Value* value) {
     return b.CreateBitCast(value, b.getIntNTy(value->getType()->getScalarSizeInBits()));
 }
 
+/// A result that was made from bits, with the derivative of a number that is close to it.
+Value* sloped_like(Builder& b, Value* result, Value* close) {
+    return call_derived(b, result, {close, number(close, 1)});
+}
+
 /// A step in the bits of `from`, which works for every format. `x` and `y` are the operands, widened.
 Value* next_after(Builder& b, Value* from, Value* to, Value* x, Value* y) {
     llvm::IntegerType* type = b.getIntNTy(from->getType()->getScalarSizeInBits());
@@ -85,7 +90,9 @@ Value* integer_power(Tracer& tracer, Value* base, Handle exponent, Scalar type) 
     Value* factor = b.CreateFMA(b.CreateSIToFP(lost, base->getType()), excess, number(base, 1));
     Value* power = call_math(b, "pow", {size, rounded});
     power = b.CreateFMul(power, b.CreateMaximumNum(factor, number(base, 0.5)));
-    return b.CreateSelect(b.CreateIsNotNull(b.CreateAnd(whole, 1)), b.CreateCopySign(power, base), power);
+    power = b.CreateSelect(b.CreateIsNotNull(b.CreateAnd(whole, 1)), b.CreateCopySign(power, base), power);
+    // The steps above have a kink at a base of zero, which the power lacks.
+    return sloped_like(b, power, call_math(b, "pow", {base, rounded}));
 }
 
 /// Far below zero the result vanishes, with a sign that alternates, and which some libraries drop.
@@ -128,7 +135,8 @@ Value* interpolate(Builder& b, Value* from, Value* to, Value* t) {
     Value* is_end = b.CreateSelect(belongs_above, is_below, b.CreateFCmpOGT(sum, to));
     is_end = b.CreateOr(is_end, b.CreateFCmpOEQ(t, one));
     is_end = b.CreateOr(is_end, b.CreateFCmpOEQ(from, to));
-    return b.CreateSelect(b.CreateAnd(is_end, b.CreateNot(weighted)), to, sum);
+    Value* result = b.CreateSelect(b.CreateAnd(is_end, b.CreateNot(weighted)), to, sum);
+    return call_derived(b, result, {from, b.CreateFSub(one, t), to, t, t, b.CreateFSub(to, from)});
 }
 
 /// `fma` of 16-bit numbers that have been widened, rounded to odd so that rounding to 16 bits is harmless.
@@ -155,7 +163,8 @@ Value* fma_in_16_bits(Tracer& tracer, Operands narrow, Operands wide, Scalar typ
     Value* native = b.CreateBitCast(b.CreateFMA(x[0], x[1], x[2]), tracer.value_type(type));
     Value* portable = convert_value(tracer, fma_to_odd(b, wide), Scalar::f32, type);
     const Handle is_native = trace::target_has(is_half ? Capability::fma_f16 : Capability::fma_bf16);
-    return b.CreateSelect(tracer.value(is_native), native, portable);
+    Value* result = b.CreateSelect(tracer.value(is_native), native, portable);
+    return sloped_like(b, result, b.CreateFMA(wide[0], wide[1], wide[2]));
 }
 
 /// On their bits, since widening a NaN may lose its sign.
@@ -199,8 +208,8 @@ Value* compute(Tracer& tracer, llvm::StringRef name, Scalar type, llvm::ArrayRef
     const bool is_short = info_of(type).size == 2;
     if (name == "nextafter" || (is_short && name == "copysign")) {
         const auto x = converted(type);
-        return name == "copysign" ? copysign_in_16_bits(b, x[0], x[1])
-                                  : next_after(b, x[0], x[1], wide[0], wide[1]);
+        if (name == "nextafter") return sloped_like(b, next_after(b, x[0], x[1], wide[0], wide[1]), wide[0]);
+        return sloped_like(b, copysign_in_16_bits(b, x[0], x[1]), b.CreateCopySign(wide[0], wide[1]));
     }
     if (is_short && name == "fma" && working == Scalar::f32)
         return fma_in_16_bits(tracer, converted(type), wide, type);

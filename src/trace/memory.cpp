@@ -24,6 +24,10 @@ Handle trace::load(Place place, Scalar type) {
     llvm::Type* held =
         tracer.storage(place).holds_i1 ? tracer.builder.getInt1Ty() : memory_type(tracer.context, type);
     llvm::Value* value = tracer.builder.CreateAlignedLoad(held, address, alignment);
+    if (const Storage& storage = tracer.storage(place);
+        storage.within && storage.within->parameter >= 0 &&
+        tracer.signature.parameters[storage.within->parameter].writable)
+        tracer.sign(value, storage.where);
     return tracer.handle(type == Scalar::boolean ? tracer.builder.CreateIsNotNull(value) : value, type);
 }
 

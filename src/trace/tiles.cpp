@@ -116,9 +116,9 @@ Handle input(TileInput first, int number, Scalar type) {
 
 } // namespace
 
-void require_no_tile_scope(const Tracer& tracer, std::size_t first, Where where) {
+void require_no_sealed_scope(const Tracer& tracer, std::size_t first, Where where) {
     for (const OpenScope& scope : llvm::drop_begin(tracer.scopes, first))
-        if (scope.is_tile_step || scope.id == tracer.element_scope)
+        if (scope.is_sealed || scope.id == tracer.element_scope)
             tracer.fail(
                 fmt::format("break_(), continue_() and return_() cannot leave {} at {}; write if_ around "
                             "the rest of it",
@@ -242,7 +242,7 @@ Handle trace::begin_tile_steps(Handle count, std::span<const WindowHandle> windo
     record(tracer, {.kind = Kind::loop}, {tracer.value(steps)});
     const Handle counter =
         begin_range(constant({Scalar::i64, 0}), steps, constant({Scalar::i64, 1}), 1, tracer.latest());
-    tracer.scopes.back().is_tile_step = true;
+    tracer.scopes.back().is_sealed = true;
     tracer.scopes.back().what = "the loop of tile_steps";
     for (TileHandle& tile : tiles) tile.scope = tracer.scope();
     record(tracer, {.kind = Kind::step}, {tracer.value(counter)});

@@ -119,6 +119,13 @@ Where Tracer::reach(Where where, const Memory* accessed) {
     return latest_;
 }
 
+llvm::Value* Tracer::sign(llvm::Value* value, std::optional<Where> where) {
+    const Where line = users_line(where.value_or(latest_));
+    if (auto* instruction = llvm::dyn_cast<llvm::Instruction>(value))
+        instruction->setMetadata(origin_metadata, to_metadata(context, {line.file_name(), line.line()}));
+    return value;
+}
+
 void trace::locate(Where where) { Tracer::current().reach(where); }
 
 void trace::refuse(std::string_view problem, Where where) { Tracer::current().fail(problem, where); }

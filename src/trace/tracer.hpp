@@ -84,7 +84,7 @@ struct OpenScope {
     llvm::BasicBlock* exit = nullptr;
     llvm::Value* result = nullptr; ///< The variable of a short circuit.
     bool is_case = false;          ///< Of a `switch_`.
-    bool is_tile_step = false;
+    bool is_sealed = false;        ///< No jump may leave it.
 };
 
 struct TracedFunction {
@@ -135,6 +135,8 @@ public:
     void spoil(const char* problem, Where where) noexcept;
     /// Notes the latest line of the user's that the trace has seen, and gives it.
     Where reach(Where where, const Memory* accessed = nullptr);
+    /// Gives an instruction its `origin_metadata`, which is by default the latest line.
+    llvm::Value* sign(llvm::Value* value, std::optional<Where> where = {});
     [[nodiscard]] Where latest() const { return latest_; }
 
     OpenScope& open(const char* what, Where where);
@@ -233,6 +235,15 @@ Layout<KernelInteger> shape_of(Tracer& tracer, std::span<const Handle> extents);
 /// Ends the trace of a function, whose body has run.
 std::shared_ptr<const TracedFunction> finish_function(Tracer& tracer, Where where);
 
+/// Gives arithmetic the flags that the kernel's options ask for.
+void apply_arithmetic_options(llvm::Function& function, const Options& options);
+
+/// Ends the trace of a kernel whose variables are values.
+std::shared_ptr<TracedKernel> finish_kernel(Tracer& tracer);
+
+/// Expands forward mode. A refusal is a `TraceError`.
+void settle_tangents(Tracer& tracer, Where where);
+
 /// The value of one scalar type in another, as `cast` defines it.
 llvm::Value* convert_value(Tracer& tracer, llvm::Value* value, Scalar from, Scalar to);
 
@@ -263,8 +274,8 @@ void split_chosen_accesses(Tracer& tracer, Where where);
 /// Decides which copies are asynchronous, once each pointer's address space is known.
 void settle_copies(llvm::Function& function);
 
-/// Refuses a jump that would leave the scopes from `first` on, if one belongs to tiles.
-void require_no_tile_scope(const Tracer& tracer, std::size_t first, Where where);
+/// Refuses a jump that would leave the scopes from `first` on, if one belongs to tiles or to a derivative.
+void require_no_sealed_scope(const Tracer& tracer, std::size_t first, Where where);
 
 /// Refuses what a kernel with tiles cannot do, and decides where each tile lives. Variables must be values.
 void settle_tiles(Tracer& tracer, Where where);

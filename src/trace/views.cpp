@@ -251,9 +251,12 @@ View trace::reshape(View view, std::span<const Handle> extents, Where where) {
     return with_layout(tracer, memory, layout, true);
 }
 
-View trace::view_as(View view, const TypeInfo& element, Where where) {
+View trace::view_as(View view, Scalars held, const TypeInfo& element, Where where) {
     Tracer& tracer = Tracer::current();
     auto& b = tracer.builder;
+    if (((held ^ element.scalars) & floating_scalars) != 0 ||
+        (held != element.scalars && (held & floating_scalars) != 0))
+        tracer.sign(call_builtin(b, Builtin::recast), where);
     Memory memory = tracer.memory(view);
     const Footprint old = std::exchange(memory.element, {element.size, element.alignment});
     const int rank = memory.layout.rank;

@@ -59,6 +59,21 @@ TEST_CASE("break_, continue_ and return_ work in nested loops") {
     }));
 }
 
+TEST_CASE("a branch that takes an element and clears it keeps what it took") {
+    const Kernel take{"take(from, to)", [](Span<int> from, Span<int> to) {
+        const auto i = global_id();
+        Var taken = -1;
+        if_(i % 3 == 0, [&] {
+            taken = from[i];
+            from[i] = 0;
+        });
+        to[i] = taken;
+    }};
+    Buffer<int> to{device(), 100};
+    device().launch(take, Range{100}, upload(std::vector(100, 7)), to);
+    CHECK(to.to_vector() == tabulate(100, [](int i) { return i % 3 == 0 ? 7 : -1; }));
+}
+
 TEST_CASE("a range counts down, and never wraps") {
     const auto trips = [](auto& begin, auto& end, auto& step) {
         Var count = 0;

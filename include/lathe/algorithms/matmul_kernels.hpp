@@ -114,8 +114,8 @@ void finish_products(const Formula& epilogue, ProductShape shape, const BufferVi
             results;
     };
     std::apply([&](const auto&... c) {
-        run(partials.device(), {"matmul_finish", &epilogue}, Range{shape.columns, shape.rows, shape.batches},
-            body, partials, c..., extras...);
+        run(partials.device(), {.name = "matmul_finish", .formula = &epilogue, .has_adjoint = true},
+            Range{shape.columns, shape.rows, shape.batches}, body, partials, c..., extras...);
     }, outputs);
 }
 
@@ -124,6 +124,11 @@ void multiply(Precision precision, ProductShape shape, const BufferView<const T,
               const BufferView<const T, Rank>& b, const Formula& epilogue,
               const std::tuple<BufferView<C, Rank>...>& outputs, const Extra&... extras) {
     using Sum = ProductSum<T>;
+    if (FloatingElement<T> && is_taped(a.device())) {
+        const BufferView<const Sum, 3> sums{
+            taped_product(precision, shape, a.lathe_region(), b.lathe_region())};
+        return finish_products(epilogue, shape, sums, outputs, extras...);
+    }
     if (is_product_with_vector(a.device(), scalar_of<T>, shape))
         return finish_products(epilogue, shape, products_with_vector(shape, a, b), outputs, extras...);
     const ProductPlan plan = plan_product(a.device(), scalar_of<T>, precision, shape);

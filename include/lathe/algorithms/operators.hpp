@@ -6,12 +6,18 @@
 
 #include <lathe/algorithms/expression.hpp>
 #include <lathe/algorithms/narrowing.hpp>
+#include <lathe/dsl/complex.hpp>
 #include <lathe/dsl/control.hpp>
-#include <lathe/dsl/vec_math.hpp>
+#include <lathe/dsl/derivatives.hpp>
 
 namespace lathe {
 
 namespace detail {
+
+template <std::floating_point T>
+inline constexpr bool has_users_operators<Complex<T>> = false;
+template <ScalarElement T, int Rows, int Columns>
+inline constexpr bool has_users_operators<Mat<T, Rows, Columns>> = false;
 
 /// The number is an argument of the kernel, so tracing never sees its value.
 template <ElementsOrValue A, ElementsOrValue B>
@@ -137,8 +143,9 @@ LATHE_UNARY_MATH(LATHE_FUNCTION)
 LATHE_BINARY_MATH(LATHE_FUNCTION_OF_TWO)
 LATHE_EACH(LATHE_FUNCTION, abs, rsqrt, fma, lerp, clamp, select, isnan, isinf, isfinite, signbit, length,
            normalize)
+LATHE_EACH(LATHE_FUNCTION, real, imag, conj, norm, arg, determinant, inverse, stop_gradient)
 LATHE_EACH(LATHE_FUNCTION, popcount, countl_zero, countr_zero, reverse_bits)
-LATHE_EACH(LATHE_FUNCTION_OF_TWO, min, max, ldexp, rotl, rotr, mul_hi, dot, cross)
+LATHE_EACH(LATHE_FUNCTION_OF_TWO, min, max, ldexp, rotl, rotr, mul_hi, dot, cross, polar, outer)
 #undef LATHE_FUNCTION_OF_TWO
 #undef LATHE_FUNCTION
 #undef LATHE_CALLER
@@ -159,12 +166,21 @@ auto clamp(const A& a, const A& low, const A& high) {
 
 namespace detail::each {
 
+struct Trace : LibraryFunction {
+    auto operator()(const auto& x) const { return lathe::trace(x); }
+};
+
 template <ScalarElement T>
 struct Cast : LibraryFunction {
     auto operator()(const auto& x) const { return cast<T>(x); }
 };
 
 } // namespace detail::each
+
+template <Elements A>
+auto trace(const A& a) {
+    return lathe::map(detail::each::Trace{}, a);
+}
 
 template <ScalarElement T, Elements A>
 auto cast(const A& a) {

@@ -33,6 +33,10 @@ LATHE_API bool is_product_with_vector(const Device& device, Scalar type, Product
 /// for the left one.
 LATHE_API Region packed_for_product(const Region& matrices, int side, ProductShape shape);
 
+/// The sums by batch, row and column, as one step of the `Tape` that is recording. The operands have one
+/// rank.
+LATHE_API Region taped_product(Precision precision, ProductShape shape, const Region& a, const Region& b);
+
 struct ProductPlan {
     int rows; ///< Of a tile, as are the next two.
     int columns;

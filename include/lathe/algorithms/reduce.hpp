@@ -46,6 +46,15 @@ Source totals_of(const char* algorithm, const E& elements) {
     return source_of<T>(algorithm, lathe::map(StoreAs<T>{}, elements));
 }
 
+/// Calls `fold`, which fills `out`.
+template <std::copy_constructible Combine, Element T, int Rank>
+void fold_as_one_step(const Source& source, const BufferView<T, Rank>& out, int axis, Body fold) {
+    if constexpr (std::same_as<Combine, Add> && !has_users_operators<T>)
+        as_sum(source, leaf_of_elements(out), axis, fold);
+    else
+        fold();
+}
+
 /// With no axes, a value on the host, and otherwise a buffer. `algorithm` is what the user called.
 template <Element T, Elements E, std::copy_constructible Combine>
 T reduced(const char* algorithm, const E& elements, Start<T> start, const Combine& combine) {
@@ -62,7 +71,10 @@ NewBuffer<T, 0> reduced(const char* algorithm, const E& elements, Start<T> start
     require_buffer<E>();
     Source source = totals_of<T>(algorithm, elements);
     NewBuffer<T, 0> out{allocate_with({0}, source.device(), ElementTraits<T>::info)};
-    fold_all(out.reshape(1), std::move(source), start, Combiner<T>{algorithm, combine});
+    const auto work = [&] {
+        fold_all(out.reshape(1), std::move(source), start, Combiner<T>{algorithm, combine});
+    };
+    fold_as_one_step<Combine>(source, out, -1, work);
     return out;
 }
 
@@ -72,8 +84,11 @@ auto reduced(const char* algorithm, const E& elements, Start<T> start, const Com
     Source source = totals_of<T>(algorithm, elements);
     NewBuffer<T, rank_of<E> - 1> out{
         allocate_without(source.shape(), axis.dimension, ElementTraits<T>::info)};
-    const Folding shape = source.fold_along(axis.dimension);
-    fold(out.reshape(out.size()), source, shape, start, Combiner<T>{algorithm, combine});
+    const auto work = [&] {
+        const Folding shape = source.fold_along(axis.dimension);
+        fold(out.reshape(out.size()), source, shape, start, Combiner<T>{algorithm, combine});
+    };
+    fold_as_one_step<Combine>(source, out, axis.dimension, work);
     return out;
 }
 

@@ -21,6 +21,7 @@ struct Recipe {
     const Formula* formula = nullptr; ///< One that the body calls.
     PolicyKey policy = {};
     Options options = {};
+    bool has_adjoint = false; ///< A `Tape` may differentiate it as it does a user's kernel.
 };
 
 /// A source that a kernel goes through, with the middle axis of its `Folding`.
@@ -144,6 +145,12 @@ void as_one_row(BufferView<T, Rank> view, Contents contents, Work work) {
     work(flat(dense));
     view.copy_from(dense);
 }
+
+/// Whether a `Tape` is recording what this thread queues on the device.
+LATHE_API bool is_taped(const Device& device);
+/// Calls `fold`, which sums the source into `out`: along an axis, or all of it if that is negative. A `Tape`
+/// records that as one step.
+LATHE_API void as_sum(const Source& source, const Leaf& out, int axis, Body fold);
 
 /// Throws a `LaunchError` unless they are.
 LATHE_API void require_same_device(const Region& a, const Region& b);

@@ -58,6 +58,9 @@ public:
     /// an element is read before the one of the same indices is written.
     void keep_apart_from(const Region& out, bool in_place_is_safe);
 
+    /// Puts a dense copy in the place of each buffer that is broadcast, and that `wanted` asks for.
+    void spread(bool (*wanted)(const Region&));
+
     [[nodiscard]] bool reads(const Region& out) const;
     /// Whether each buffer has one stride from element to element, in row-major order.
     [[nodiscard]] bool is_one_row() const;

@@ -47,6 +47,8 @@ struct StructDescription {
     template <std::size_t I>
     using VarAt = MemberVar<std::tuple_element_t<I, std::tuple<M...>>>;
 
+    static constexpr Scalars scalars = (ElementTraits<ElementFor<M>>::info.scalars | ...);
+
     const char* name;
     std::array<std::size_t, sizeof...(M)> offsets;
     std::array<const char*, sizeof...(M)> member_names;
@@ -87,8 +89,9 @@ template <Struct T>
 struct ElementTraits<T> {
     static_assert(std::is_trivially_copyable_v<T> && std::is_standard_layout_v<T>,
                   "lathe: a LATHE_STRUCT must be trivially copyable and have standard layout");
-    static constexpr TypeInfo info{description_of<T>.name,    sizeof(T), alignof(T), true, Scalar::u8,
-                                   description_of<T>.layout()};
+    static constexpr TypeInfo info{
+        description_of<T>.name,   sizeof(T), alignof(T), true, Scalar::u8, description_of<T>.layout(),
+        description_of<T>.scalars};
 };
 
 template <Element T>
@@ -194,7 +197,7 @@ protected:
 
 } // namespace detail
 
-// What all three kinds share. Each has a constructor from `Bound` that sets `lathe_place_`. A
+// What every kind of aggregate shares. Each has a constructor from `Bound` that sets `lathe_place_`. A
 // parameter must not shadow a member of a user's struct. `get` serves structured bindings.
 #define LATHE_AGGREGATE_VAR                                                                                  \
     Var() : Var(Type{}) {}                                                                                   \
@@ -285,8 +288,6 @@ private:
 
     detail::Place lathe_place_;
 };
-
-#undef LATHE_AGGREGATE_VAR
 
 namespace detail {
 

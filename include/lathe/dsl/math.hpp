@@ -97,6 +97,12 @@ T rsqrt(T a) {
     return 1 / std::sqrt(a);
 }
 
+/// `auto [s, c] = sincos(x)`. The two share their work.
+template <Operand A>
+auto sincos(const A& a) {
+    return std::pair{sin(a), cos(a)};
+}
+
 template <Operand A, Operand B, Operand C>
     requires KernelOperands<A, B, C>
 auto fma(const A& a, const B& b, const C& c) {

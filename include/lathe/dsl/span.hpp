@@ -153,8 +153,9 @@ public:
     [[nodiscard]] auto as(detail::Where where = detail::Where::current()) const {
         static_assert(Rank > 0 || sizeof(U) == sizeof(T),
                       "lathe: one element cannot become another number of them; write with_axis(0) first");
+        constexpr detail::Scalars held = detail::ElementTraits<std::remove_const_t<T>>::info.scalars;
         return Span<detail::ConstLike<U, T>, Rank>{
-            detail::trace::view_as(view_, detail::ElementTraits<std::remove_const_t<U>>::info, where)};
+            detail::trace::view_as(view_, held, detail::ElementTraits<std::remove_const_t<U>>::info, where)};
     }
 
     /// The same elements, whose indices and views only the sanitizer checks.

@@ -218,7 +218,7 @@ LATHE_API View with_axis(View view, int axis, Where where);
 LATHE_API View broadcast(View view, std::span<const Handle> extents, Where where);
 LATHE_API View member(View view, const TypeInfo& type, std::size_t offset, Where where);
 LATHE_API View reshape(View view, std::span<const Handle> extents, Where where);
-LATHE_API View view_as(View view, const TypeInfo& element, Where where);
+LATHE_API View view_as(View view, Scalars held, const TypeInfo& element, Where where);
 /// The memory of a pipe from `offset` on, as elements that need no checks.
 LATHE_API View pipe_part(View pipe, const TypeInfo& element, std::size_t offset);
 LATHE_API View shared_array(const TypeInfo& element, std::initializer_list<Handle> extents, Where where);
@@ -288,6 +288,19 @@ LATHE_API void copy_async(Place to, Place from, const TypeInfo& type, Body plain
 LATHE_API void commit_copies(Where where);
 LATHE_API void wait_for_copies(int batches_left, Where where);
 LATHE_API void pause(Handle nanoseconds, Where where);
+
+// Derivatives.
+
+/// `value`, whose derivative is the sum of the products of each slope and the derivative of its input.
+LATHE_API Handle derived(Handle value, std::span<const Handle> inputs, std::span<const Handle> slopes);
+/// A variable, and its derivative along each of some directions.
+struct Tangents {
+    Place value;
+    std::span<const Field> fields;
+    std::span<const Place> along;
+};
+/// Traces `body`, which reads `input` and sets `output`, and then sets the output's derivatives.
+LATHE_API void differentiate(Tangents input, Tangents output, Body body, Where where);
 
 // Debugging.
 LATHE_API void assertion(Handle condition, std::string_view message, Where where);

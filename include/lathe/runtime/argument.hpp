@@ -45,6 +45,7 @@ struct Argument {
     const Region* region = nullptr;
     bool writable = false;
     const std::shared_ptr<void>* cell = nullptr; ///< Of a `GraphScalar`, whose `value` lies in it.
+    const Region* gradient = nullptr;
 };
 
 /// A buffer, a view of one, or a pipe.
@@ -52,6 +53,10 @@ template <class A>
 concept DeviceMemory = requires(const std::remove_cvref_t<A>& a) {
     { a.lathe_region() } -> std::same_as<const Region&>;
 };
+
+/// A `WithGradient`.
+template <class A>
+concept HasGradient = requires(const std::remove_cvref_t<A>& a) { a.lathe_gradient(); };
 
 /// The element type of a host value, where an enumerator counts as its number.
 template <class A>
@@ -64,7 +69,15 @@ using HostType = typename HostTypeOf<A>::type;
 template <class A>
 Argument argument(A&& a) {
     using Bare = std::remove_cvref_t<A>;
-    if constexpr (DeviceMemory<A>) {
+    if constexpr (HasGradient<A>) {
+        return {Bare::lathe_kind,
+                &ElementTraits<typename Bare::Type>::info,
+                nullptr,
+                &a.lathe_region(),
+                false,
+                nullptr,
+                &a.lathe_gradient()};
+    } else if constexpr (DeviceMemory<A>) {
         using T = typename Bare::Type;
         return {Bare::lathe_kind, &ElementTraits<std::remove_const_t<T>>::info, nullptr, &a.lathe_region(),
                 !std::is_const_v<T> && !std::is_const_v<std::remove_reference_t<A>>};
@@ -107,7 +120,7 @@ constexpr void require_match() {
             static_assert(Bare::rank == info.rank || Bare::lathe_kind != info.kind,
                           "lathe: the buffer's rank is not the span's; write buffer.reshape(extents...)");
             static_assert(
-                (!info.writable && info.kind == ParameterKind::span) ||
+                (!info.writable && info.kind == ParameterKind::span) || HasGradient<A> ||
                     !(std::is_const_v<typename Bare::Type> || std::is_const_v<std::remove_reference_t<A>>),
                 "lathe: the kernel may write this argument, which is const; make the parameter a Span<const "
                 "T>");

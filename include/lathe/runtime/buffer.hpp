@@ -44,9 +44,15 @@ namespace detail {
 template <class R>
 using RangeElement = std::remove_cvref_t<decltype(*std::data(std::declval<R&>()))>;
 
+/// Whether `H` is the `std::complex` of an element that is a `Complex`.
+template <class H, class T>
+concept HostComplexFor =
+    StandardComplex<H, typename H::value_type> && is_laid_out_as_complex<T, typename H::value_type>;
+
 /// Contiguous host elements of type `T`.
 template <class R, class T>
-concept RangeOf = same_element<RangeElement<R>, T>() && requires(R& range) { std::size(range); };
+concept RangeOf = (HostComplexFor<RangeElement<R>, T> || same_element<RangeElement<R>, T>()) &&
+                  requires(R& range) { std::size(range); };
 
 /// A buffer or a view of that type, and of that rank or a lower one.
 template <class A, class T, int Rank>
@@ -357,8 +363,15 @@ public:
 };
 
 template <class R>
-    requires RequiredElement<detail::RangeElement<R>>
+    requires(!requires(detail::RangeElement<R> z) { z.imag(z.real()); }) &&
+            RequiredElement<detail::RangeElement<R>>
 Buffer(Device, R&&) -> Buffer<detail::RangeElement<R>>;
+
+template <std::floating_point T>
+struct Complex;
+template <class R, class Part = typename detail::RangeElement<R>::value_type>
+    requires detail::StandardComplex<detail::RangeElement<R>, Part>
+Buffer(Device, R&&) -> Buffer<Complex<Part>>;
 
 /// A `Buffer`, or a view of one.
 template <class A>

@@ -11,6 +11,8 @@ namespace lathe {
 
 template <class Signature>
 class Kernel;
+template <std::derived_from<AnyKernel> K>
+struct Adjoint;
 
 namespace detail {
 
@@ -21,7 +23,8 @@ struct Call {
     const Size3* group_size; ///< Null if the device is to choose.
     bool is_grid;
     std::span<const Argument> arguments;
-    const Size3* origin = nullptr; ///< Null if ids start at zero.
+    const Size3* origin = nullptr;           ///< Null if ids start at zero.
+    const AdjointOptions* adjoint = nullptr; ///< If not null, the call is of the kernel's adjoint.
 };
 
 inline Call call_of(const AnyKernel& kernel, const Range& shape, std::span<const Argument> arguments) {
@@ -42,6 +45,13 @@ Call call_of(const AnyKernel& kernel, const S&, std::span<const Argument> argume
     return call_of(kernel, Range{0}, arguments);
 }
 
+template <std::derived_from<AnyKernel> K, class S>
+Call call_of(const Adjoint<K>& adjoint, const S& shape, std::span<const Argument> arguments) {
+    Call call = call_of(adjoint.kernel, shape, arguments);
+    call.adjoint = &adjoint.options;
+    return call;
+}
+
 template <class... A>
 ArgumentsOf<A...> arguments_for(const AnyKernel&, A&&... arguments) {
     return untyped_arguments(arguments...);
@@ -54,9 +64,19 @@ ArgumentsOf<A...> arguments_for(const Kernel<void(P...)>&, A&&... arguments) {
     return flat_arguments(arguments...);
 }
 
+template <std::derived_from<AnyKernel> K, class... A>
+ArgumentsOf<A...> arguments_for(const Adjoint<K>& adjoint, A&&... arguments) {
+    return arguments_for(adjoint.kernel, std::forward<A>(arguments)...);
+}
+
+template <class K>
+inline constexpr bool is_adjoint = false;
+template <std::derived_from<AnyKernel> K>
+inline constexpr bool is_adjoint<Adjoint<K>> = true;
+
 } // namespace detail
 
 template <class K>
-concept Launchable = std::derived_from<K, AnyKernel>;
+concept Launchable = std::derived_from<K, AnyKernel> || detail::is_adjoint<K>;
 
 } // namespace lathe

@@ -97,7 +97,8 @@ Value* Widener::consecutive(llvm::Type* element, llvm::Align alignment, Value* s
     if (!stored) {
         llvm::Type* type = mask->getType()->getWithNewType(element);
         if (whole) return b_.CreateAlignedLoad(type, start, alignment);
-        return b_.CreateMaskedLoad(type, start, alignment, mask);
+        // Without the freeze, `instcombine` moves the load to a later select on its mask, even past a store.
+        return b_.CreateFreeze(b_.CreateMaskedLoad(type, start, alignment, mask));
     }
     if (whole)
         b_.CreateAlignedStore(stored, start, alignment);

@@ -78,6 +78,10 @@ private:
     Value* combined_update(llvm::AtomicRMWInst& update);
     Value* update_in_turn(llvm::AtomicRMWInst& update);
 
+    // widen_gradients.cpp
+    [[nodiscard]] bool adds_to_gradient(const llvm::Instruction& instruction) const;
+    void add_to_gradient(llvm::AtomicRMWInst& update);
+
     // widen_builtins.cpp
     Lanes builtin(llvm::CallInst& call, Builtin which);
     void require(Value* site, Value* ok, Value* index, Value* extent);

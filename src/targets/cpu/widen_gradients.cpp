@@ -1,0 +1,169 @@
+// Widens an adjoint's atomic adds.
+//
+// A processor adds to a float atomically by a loop of compare-exchanges, one lane at a time. But while an
+// adjoint runs, only its own threads update a gradient, so they can agree on something cheaper: a lock for
+// each stripe of addresses. Under one lock a whole vector is added at once. A thread holds one lock at most,
+// for one instruction.
+#include "targets/cpu/widener.hpp"
+
+#include <llvm/IR/IntrinsicsX86.h>
+
+namespace lathe::detail {
+namespace {
+
+using llvm::Value;
+
+constexpr unsigned stripe_bits = 12;
+constexpr std::uint64_t lock_count = 256;
+constexpr std::uint64_t line_bytes = 64;
+
+/// A group's shared memory belongs to one thread, and needs none.
+class Lock {
+public:
+    Lock(VectorBuilder& builder, const Value* pointer)
+        : b_{builder}, is_needed_{pointer->getType()->getPointerAddressSpace() == global_space} {}
+
+    /// Runs `body` with the lock of that address.
+    void around(Value* address, llvm::function_ref<void()> body) {
+        if (!is_needed_) return body();
+        Value* lock = lock_of(address);
+        acquire(lock);
+        body();
+        release(lock);
+    }
+
+    /// Runs `body`, which calls `move_to` before each access. A lock is kept while the stripe stays the same.
+    void moving(Value* first, llvm::function_ref<void()> body) {
+        if (!is_needed_) return body();
+        held_ = b_.variable(b_.getPtrTy());
+        Value* lock = lock_of(first);
+        acquire(lock);
+        b_.CreateStore(lock, held_);
+        body();
+        release(b_.CreateLoad(b_.getPtrTy(), held_));
+    }
+
+    void move_to(Value* address) {
+        if (!is_needed_) return;
+        Value* held = b_.CreateLoad(b_.getPtrTy(), held_);
+        Value* lock = lock_of(address);
+        b_.either(b_.CreateICmpEQ(held, lock), [] { return nullptr; }, [&] {
+            release(held);
+            acquire(lock);
+            b_.CreateStore(lock, held_);
+            return nullptr;
+        });
+    }
+
+private:
+    Value* lock_of(Value* address) {
+        llvm::Module& module = *b_.GetInsertBlock()->getModule();
+        llvm::ArrayType* line = llvm::ArrayType::get(b_.getInt8Ty(), line_bytes);
+        llvm::ArrayType* type = llvm::ArrayType::get(line, lock_count);
+        llvm::GlobalVariable* locks = module.getOrInsertGlobal("gradient_locks", type);
+        locks->setLinkage(llvm::GlobalValue::InternalLinkage);
+        locks->setInitializer(llvm::Constant::getNullValue(type));
+        locks->setAlignment(llvm::Align(line_bytes));
+        Value* stripe = b_.CreateLShr(b_.CreatePtrToInt(address, b_.getInt64Ty()), stripe_bits);
+        // Threads often work a power of two apart.
+        constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+        Value* mixed =
+            b_.CreateLShr(b_.CreateMul(stripe, b_.getInt64(golden_ratio)), 64 - llvm::Log2_64(lock_count));
+        return b_.CreateInBoundsGEP(line, locks, mixed);
+    }
+
+    void acquire(Value* lock) {
+        llvm::BasicBlock* attempt = b_.new_block("lock");
+        llvm::BasicBlock* wait = b_.new_block("lock.wait");
+        b_.CreateBr(attempt);
+        b_.SetInsertPoint(wait);
+        b_.CreateIntrinsic(llvm::Intrinsic::x86_sse2_pause, {});
+        llvm::LoadInst* seen = b_.CreateAlignedLoad(b_.getInt32Ty(), lock, llvm::Align(4));
+        seen->setAtomic(llvm::AtomicOrdering::Monotonic);
+        b_.CreateCondBr(b_.CreateIsNull(seen), attempt, wait);
+        b_.SetInsertPoint(attempt);
+        Value* was_held = b_.CreateAtomicRMW(llvm::AtomicRMWInst::Xchg, lock, b_.getInt32(1), llvm::Align(4),
+                                             llvm::AtomicOrdering::Acquire);
+        b_.leave_unless(b_.CreateIsNull(was_held), wait);
+    }
+
+    void release(Value* lock) {
+        b_.CreateAlignedStore(b_.getInt32(0), lock, llvm::Align(4))->setAtomic(llvm::AtomicOrdering::Release);
+    }
+
+    VectorBuilder& b_;
+    bool is_needed_;
+    llvm::AllocaInst* held_ = nullptr;
+};
+
+void add_one(VectorBuilder& b, Value* address, Value* term) {
+    b.CreateStore(b.CreateFAdd(b.CreateLoad(term->getType(), address), term), address);
+}
+
+} // namespace
+
+bool Widener::adds_to_gradient(const llvm::Instruction& instruction) const {
+    const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
+    return update && update->use_empty() && update->getOperation() == llvm::AtomicRMWInst::FAdd &&
+           update->getType()->getScalarSizeInBits() >= 32 && entry_.module->getModuleFlag(adjoint_flag);
+}
+
+void Widener::add_to_gradient(llvm::AtomicRMWInst& update) {
+    Value* pointer = update.getPointerOperand();
+    Lock lock(b_, pointer);
+    if (b_.width == 1)
+        return lock.around(scalar(pointer),
+                           [&] { add_one(b_, scalar(pointer), scalar(update.getValOperand())); });
+
+    llvm::Type* type = update.getType();
+    const std::int64_t size = type->getScalarSizeInBits() / 8;
+    Value* terms = vector(update.getValOperand());
+    const Lanes address = lanes(pointer);
+    const auto summed = [&] {
+        Value* zero = llvm::ConstantFP::getNegativeZero(type);
+        llvm::CallInst* total = b_.CreateFAddReduce(zero, b_.blend(mask_, terms, b_.splat(zero)));
+        total->setHasAllowReassoc(true);
+        lock.around(address.base, [&] { add_one(b_, address.base, total); });
+        return nullptr;
+    };
+    const auto side_by_side = [&] {
+        const auto add_lanes = [&](Value* in_stripe, Value* mask) {
+            lock.around(in_stripe, [&] {
+                Value* old = consecutive(type, llvm::Align(size), address.base, nullptr, mask);
+                consecutive(type, llvm::Align(size), address.base, b_.CreateFAdd(old, terms), mask);
+            });
+            return nullptr;
+        };
+        constexpr std::uint64_t stripe = std::uint64_t{1} << stripe_bits;
+        Value* offset = b_.CreateAnd(b_.CreatePtrToInt(address.base, b_.getInt64Ty()), stripe - 1);
+        Value* room = b_.CreateTrunc(b_.CreateSub(b_.getInt64(stripe), offset), b_.getInt32Ty());
+        return b_.either(b_.CreateICmpUGE(room, b_.getInt32(size * b_.width)),
+                         [&] { return add_lanes(address.base, mask_); }, [&] {
+            Value* is_first = b_.CreateICmpULT(b_.steps(b_.getInt32Ty(), size), b_.splat(room));
+            add_lanes(address.base, b_.where(mask_, is_first));
+            return add_lanes(b_.CreatePtrAdd(address.base, b_.getInt64(stripe)),
+                             b_.where(mask_, b_.CreateNot(is_first)));
+        });
+    };
+    const auto one_by_one = [&] {
+        const Addresses where = addresses(pointer, 0);
+        lock.moving(where.at(b_, b_.CreateExtractElement(where.index, b_.first_lane(mask_))), [&] {
+            b_.for_each_lane(mask_, {where.index, terms}, [&](llvm::ArrayRef<Value*> lane) {
+                Value* own = where.at(b_, lane[0]);
+                lock.move_to(own);
+                add_one(b_, own, lane[1]);
+                return nullptr;
+            });
+        });
+        return nullptr;
+    };
+    const LaneShape shape = shapes_.of(pointer);
+    if (shape.linear && shape.stride == 0)
+        b_.either(address.guard, summed, one_by_one);
+    else if (shape.linear && shape.stride == size && has_masked_access(size))
+        b_.either(address.guard, side_by_side, one_by_one);
+    else
+        one_by_one();
+}
+
+} // namespace lathe::detail
