@@ -66,6 +66,7 @@ set(LATHE_JUDGE_INTEL_CPU_ENVIRONMENT "OCL_ICD_VENDORS=set:${LATHE_JUDGE_INTEL_C
 set(LATHE_JUDGE_POCL_ENVIRONMENT "OCL_ICD_VENDORS=set:${LATHE_JUDGE_POCL_DIR}"
                                  "PATH=path_list_append:${judges}/pocl/bin"
                                  "POCL_CACHE_DIR=set:${PROJECT_BINARY_DIR}/pocl-cache")
+set(LATHE_JUDGE_DRJIT_ENVIRONMENT "DRJIT_LIBLLVM_PATH=set:${LLVM_LIBRARY_DIR}/libLLVM.so")
 set(LATHE_JUDGE_ZE_LOADER_NEW_ENVIRONMENT "LD_LIBRARY_PATH=path_list_prepend:${LATHE_JUDGE_ZE_LOADER_NEW_DIR}")
 
 # Sets `result` to the environment changes that reach those of the named judges that were found.

@@ -101,11 +101,11 @@ def with_drjit(problem, size, inputs):
 
     def bodies(x):
         def term(other):
-            d = dr.gather(Array3f, x, other) - own
+            d = dr.gather(Array3f, x, other) - dr.gather(Array3f, x, own)
             near = dr.rsqrt(dr.dot(d, d) + SOFTENING)
             return d * (near * near * near)
 
-        own = dr.gather(Array3f, x, dr.arange(UInt, size))
+        own = dr.arange(UInt, size)  # With a point from outside the loop, the gradient of its z comes out wrong.
         return summed(size, term, dr.zeros(Array3f, size))
 
     def stencil(x):

@@ -150,6 +150,13 @@ void Needs::plan_gradients() {
             is_read_privately(own, strides, parameter.type.size, request_.spreads, analyses.loops);
         if (uses[number].is_written) continue;
         for (llvm::LoadInst* load : own) sum_if_invariant(*load);
+        const Replicas replicas = request_.gradients[number].replicas;
+        const bool adds_in_loop = llvm::any_of(own, [&](const llvm::LoadInst* load) {
+            return analyses.loops.getLoopFor(load->getParent()) && !summed_loads.contains(load);
+        });
+        uses[number].has_replicas =
+            is_private[pointer] == llvm::ConstantInt::getFalse(primal.getContext()) &&
+            (replicas == Replicas::always || (replicas == Replicas::for_loops && adds_in_loop));
     }
 }
 

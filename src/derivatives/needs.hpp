@@ -33,6 +33,9 @@ class Needs {
 public:
     Needs(llvm::Function& function, const Signature& signature, const AdjointRequest& request);
 
+    /// It is -1 for an array.
+    [[nodiscard]] int parameter_of(const llvm::Value* object) const;
+
     llvm::Function& primal;
     Evolution analyses;
     std::vector<llvm::Instruction*> code;
@@ -48,7 +51,6 @@ public:
     std::vector<ParameterUse> uses;
 
 private:
-    [[nodiscard]] int parameter_of(const llvm::Value* object) const;
     void plan_gradients();
     void plan_counters(llvm::Loop& loop);
     void sum_if_invariant(llvm::LoadInst& load);

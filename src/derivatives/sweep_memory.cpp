@@ -101,6 +101,11 @@ void Sweeps::add_to_shadow(llvm::LoadInst& load, Value* seed) {
     const unsigned space = load.getPointerAddressSpace();
     Value* is_private = space == global_space ? slots_.read(needs_.is_private.lookup(accessed_object(load)))
                                               : b_.getInt1(space == private_space);
+    const bool is_replica =
+        space == global_space && needs_.uses[needs_.parameter_of(accessed_object(load))].has_replicas;
+    const llvm::SyncScope::ID scope =
+        is_replica ? llvm::SyncScope::ID{llvm::SyncScope::SingleThread}
+                   : sync_scope(b_.getContext(), space == shared_space ? Scope::group : Scope::device);
     b_.either(is_private, [&] {
         Value* old =
             converted(b_, b_.CreateAlignedLoad(load.getType(), address, load.getAlign()), seed->getType());
@@ -110,8 +115,7 @@ void Sweeps::add_to_shadow(llvm::LoadInst& load, Value* seed) {
         Value* term = converted(b_, seed, load.getType());
         if (term->getType()->isIntegerTy()) term = b_.CreateBitCast(term, b_.getBFloatTy());
         b_.CreateAtomicRMW(llvm::AtomicRMWInst::FAdd, address, term, load.getAlign(),
-                           llvm::AtomicOrdering::Monotonic,
-                           sync_scope(b_.getContext(), space == shared_space ? Scope::group : Scope::device));
+                           llvm::AtomicOrdering::Monotonic, scope);
     });
 }
 

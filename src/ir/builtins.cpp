@@ -84,6 +84,7 @@ constexpr Description descriptions[] = {
     {"hardware_group_id", Result::i32, Effect::pure},
     {"hardware_local_size", Result::i32, Effect::pure},
     {"shared_block", Result::shared, Effect::pure},
+    {"thread", Result::i32, Effect::pure},
     {"chunk", Result::i32, Effect::pure},
     {"watch", Result::i1, Effect::collective},
     {"check", Result::none, Effect::may_stop},

@@ -119,7 +119,9 @@ enum class Builtin : std::uint8_t {
     hardware_local_size,
     shared_block, ///< shared ptr (), 16-byte aligned, where the block is not a parameter.
 
-    chunk, ///< i32 (): made and removed by the CPU's vectoriser.
+    thread, ///< i32 (): which of the CPU's threads runs the group. Only an adjoint that is made for the CPU
+            ///< has it.
+    chunk,  ///< i32 (): made and removed by the CPU's vectoriser.
     /// i1 (i32 constant point, i64 linear local id, i64 base, i64 address): a call of `sanitizer_watch`, on
     /// the CPU.
     watch,
@@ -153,8 +155,7 @@ inline constexpr unsigned element_size_operand = 1;
 inline constexpr unsigned rank_operand = 2;
 inline constexpr unsigned first_extent_operand = 3;
 
-/// The module flag of an adjoint. Its floating-point atomics on global memory all add to gradients, which
-/// nothing else updates meanwhile.
+/// The module flag of an adjoint.
 inline constexpr const char* adjoint_flag = "lathe.adjoint";
 
 /// Calls a builtin, declaring it with the attributes that tell LLVM what it may move and merge.

@@ -13,10 +13,15 @@ enum class Gradient : std::uint8_t {
     overlapping, ///< Two of its elements share memory, or one does with another gradient.
 };
 
+/// When each of the CPU's threads should add to a *replica* of its own, which spares locks and shared cache
+/// lines. The gradient is then a matrix, with a row for each replica or with only itself.
+enum class Replicas : std::uint8_t { never, for_loops, always };
+
 struct AdjointRequest {
     struct Wanted {
         Gradient kind = Gradient::none;
         bool has_bfloats = false;
+        Replicas replicas = Replicas::never;
 
         auto operator<=>(const Wanted&) const = default;
     };
@@ -29,9 +34,10 @@ struct AdjointRequest {
 
 /// What an adjoint does with one of the primal's arguments.
 struct ParameterUse {
-    bool is_written = false;               ///< By the primal.
-    bool is_needed = false;                ///< It must hold what it did before the primal ran.
-    bool is_written_again = false;         ///< By the adjoint, to read it back.
+    bool is_written = false;       ///< By the primal.
+    bool is_needed = false;        ///< It must hold what it did before the primal ran.
+    bool is_written_again = false; ///< By the adjoint, to read it back.
+    bool has_replicas = false;
     std::set<std::size_t> read_after = {}; ///< The other parameters that are written before it is needed.
 };
 

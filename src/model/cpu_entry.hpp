@@ -9,6 +9,8 @@ namespace lathe::detail {
 struct CpuGrid {
     std::uint32_t groups[3];
     std::uint32_t group_size[3];
+    std::uint32_t thread =
+        0; ///< Which of the pool's is calling. Only adjoints read it, which are never saved.
 };
 
 /// Runs the groups whose linear ids are in [first, last), with dimension 0 varying fastest. It returns early,

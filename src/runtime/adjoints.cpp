@@ -2,6 +2,7 @@
 #include "runtime/adjoints.hpp"
 
 #include "runtime/copies.hpp"
+#include "runtime/gradient_sums.hpp"
 #include "runtime/kernel_state.hpp"
 #include "trace/adjoint.hpp"
 
@@ -34,6 +35,34 @@ bool gradient_overlaps(const Call& call, const Argument& own) {
     return is_broadcast(*own.gradient) || std::ranges::any_of(call.arguments, [&](const Argument& other) {
         return &other != &own && overlaps(own.gradient, other.gradient);
     });
+}
+
+/// Replicas must be cleared and summed, which only many adds to each element repay.
+Replicas replicas_for(const Call& call, const Region& value) {
+    constexpr double adds_to_repay = 4;
+    constexpr double typical_trips = 256;
+    const DeviceState& device = device_of(value);
+    const auto floats = static_cast<Scalars>(value.type->scalars & floating_scalars);
+    if (!device.in_process() || !value.is_dense || value.size() == 0 ||
+        (floats != only(Scalar::f32) && floats != only(Scalar::f64)))
+        return Replicas::never;
+    double items = 1;
+    for (std::size_t d = 0; d < 3; ++d)
+        items *= static_cast<double>(call.count.values[d]) *
+                 static_cast<double>(call.is_grid && call.group_size ? call.group_size->values[d] : 1);
+    const double needed = adds_to_repay * device.info.units * static_cast<double>(value.size());
+    return items >= needed                   ? Replicas::always
+           : items * typical_trips >= needed ? Replicas::for_loops
+                                             : Replicas::never;
+}
+
+/// Zeros, in rows that share no cache line.
+Region new_replicas(const Region& gradient) {
+    const Index columns = divide_up(gradient.size(), 32) * 32;
+    const Region replicas = allocate_with({2, {device_of(gradient).info.units, columns}},
+                                          region::device(gradient), *gradient.type);
+    region::zero(replicas);
+    return replicas;
 }
 
 void require_gradients_fit(const Call& call) {
@@ -73,7 +102,8 @@ const AdjointKernel& Adjoints::find(const KernelState& primal, const AdjointRequ
     const AnyKernel kernel{traced.kernel};
     kernel.state().keeps_devices_open = primal.keeps_devices_open;
     const std::lock_guard guard(mutex_);
-    return kernels_.try_emplace(request, AdjointKernel{kernel, std::move(traced.uses)}).first->second;
+    return kernels_.try_emplace(request, AdjointKernel{kernel, std::move(traced.uses), request})
+        .first->second;
 }
 
 const std::vector<bool>& Adjoints::written_by(const KernelState& primal) {
@@ -91,6 +121,7 @@ const AdjointKernel& adjoint_for(const Call& call) {
         AdjointRequest::Wanted& wanted = request.gradients.emplace_back();
         if (!argument.gradient) continue;
         wanted.kind = gradient_overlaps(call, argument) ? Gradient::overlapping : Gradient::apart;
+        if (wanted.kind == Gradient::apart) wanted.replicas = replicas_for(call, *argument.region);
         wanted.has_bfloats = (argument.type->scalars & only(Scalar::bf16)) != 0;
     }
     KernelState& primal = call.kernel.state();
@@ -132,7 +163,7 @@ void with_adjoint_call(const Call& call, llvm::function_ref<void(const Call&)> u
     llvm::SmallVector<Region, 16> regions;
     regions.reserve(2 * call.arguments.size());
     llvm::SmallVector<Argument, 16> arguments(call.arguments.begin(), call.arguments.end());
-    llvm::SmallVector<std::pair<const Region*, const Region*>, 2> staged;
+    llvm::SmallVector<std::function<void()>, 2> afterwards;
     for (const auto& [number, given] : llvm::enumerate(call.arguments)) {
         const bool needs_staging = given.gradient && !same_strides(*given.region, *given.gradient);
         if (needs_staging && (!given.region->is_dense || adjoint.uses[number].is_written_again))
@@ -145,14 +176,23 @@ void with_adjoint_call(const Call& call, llvm::function_ref<void(const Call&)> u
         Region& gradient = regions.emplace_back(*given.gradient);
         if (needs_staging && !gradient.is_dense) {
             gradient = dense_copy_of(gradient);
-            staged.emplace_back(given.gradient, &gradient);
+            afterwards.emplace_back([to = given.gradient, gradient] { region::copy(*to, gradient); });
+        }
+        if (adjoint.request.gradients[number].replicas != Replicas::never)
+            gradient = region::reshape(gradient, std::array<Size, 2>{1, gradient.size()});
+        if (adjoint.uses[number].has_replicas) {
+            const Region own = std::exchange(gradient, new_replicas(gradient));
+            afterwards.emplace_back([own, replicas = region::slice(gradient, 1, 0, own.size(), 1)] {
+                add_gradient(region::broadcast(own, std::array<Size, 2>{replicas.extents[0], own.size()}),
+                             replicas);
+            });
         }
         // Where it repeats, the adjoint adds atomically.
         gradient.repeats = false;
         arguments.push_back({ParameterKind::span, given.type, nullptr, &gradient, true});
     }
     use({adjoint.kernel, call.count, call.group_size, call.is_grid, arguments, call.origin});
-    for (const auto& [to, from] : staged) region::copy(*to, *from);
+    for (const std::function<void()>& step : llvm::reverse(afterwards)) step();
 }
 
 } // namespace lathe::detail

@@ -16,6 +16,7 @@ namespace lathe::detail {
 struct AdjointKernel {
     AnyKernel kernel;
     std::vector<ParameterUse> uses;
+    AdjointRequest request;
 };
 
 /// The adjoints of one kernel, each of which is traced once.

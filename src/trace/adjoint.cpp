@@ -34,8 +34,8 @@ std::vector<Parameter> parameters_for(const TracedKernel& primal, const AdjointR
         if (parameter.kind == ParameterKind::pipe)
             refuse(primal, fmt::format("'{}' is a pipe", parameter.name));
         if (gradient.kind != Gradient::none)
-            parameters.push_back(
-                {"gradient of " + parameter.name, parameter.kind, parameter.type, parameter.rank, true});
+            parameters.push_back({"gradient of " + parameter.name, parameter.kind, parameter.type,
+                                  gradient.replicas == Replicas::never ? parameter.rank : 2, true});
     }
     return parameters;
 }
@@ -66,15 +66,27 @@ llvm::Function& link_primal(Tracer& tracer, const TracedKernel& primal) {
     return *tracer.module.getFunction("primal");
 }
 
+/// Where the work-item finds the gradient that is this parameter.
+llvm::Value* gradient_at(Tracer& tracer, std::size_t parameter, bool has_replicas) {
+    auto& b = tracer.builder;
+    llvm::Value* pointer = tracer.function->getArg(tracer.first_argument[parameter]);
+    if (!has_replicas) return pointer;
+    const auto columns =
+        std::ranges::find(tracer.slots, Slot{Slot::Role::extent, static_cast<int>(parameter), 1});
+    llvm::Value* row = b.CreateZExt(call_builtin(b, Builtin::thread), b.getInt64Ty());
+    return b.CreateInBoundsGEP(
+        llvm::ArrayType::get(b.getInt8Ty(), tracer.signature.parameters[parameter].type.size), pointer,
+        b.CreateMul(row, tracer.function->getArg(columns - tracer.slots.begin())));
+}
+
 std::vector<ParameterUse> write_sweeps(Tracer& tracer, llvm::Function& function, const TracedKernel& primal,
                                        const AdjointRequest& request) {
     const derivatives::Needs needs(function, primal.signature, request);
     llvm::SmallVector<llvm::Value*> gradients;
     for (std::size_t next = request.gradients.size();
-         const AdjointRequest::Wanted gradient : request.gradients)
-        gradients.push_back(gradient.kind == Gradient::none
-                                ? nullptr
-                                : tracer.function->getArg(tracer.first_argument[next++]));
+         const auto& [wanted, use] : llvm::zip(request.gradients, needs.uses))
+        gradients.push_back(wanted.kind == Gradient::none ? nullptr
+                                                          : gradient_at(tracer, next++, use.has_replicas));
     const std::string full_log = fmt::format(
         "a loop writes an array that the derivative depends on, and has run past the log of {} bytes; "
         "raise log_bytes in adjoint's options, or split the loop into launches",

@@ -50,6 +50,21 @@ TEST_CASE("no sum is lost between threads", "[cpu]") {
     }));
 }
 
+TEST_CASE("no sum is lost where a gradient is too large to have replicas", "[cpu]") {
+    constexpr Index count = 1 << 20;
+    const Kernel kernel{"shared(x, y)", [](Span<const float> x, Span<float> y) {
+        const auto i = global_id();
+        y[i] = x[0] + x[i % 16384 + 3] + x[i * 7 % 32768];
+    }};
+    const Buffer<float> x{device(), count};
+    Buffer<float> dx{device(), count};
+    device().launch(adjoint(kernel), Range{count}, WithGradient{x, dx},
+                    WithGradient{x, upload(std::vector(count, 1.f))});
+    CHECK(dx.subspan(0, 32768).to_vector() == tabulate(32768, [](int i) {
+        return (i == 0 ? count : 0) + (i >= 3 && i < 16387 ? 64.f : 0) + 32;
+    }));
+}
+
 TEST_CASE("a loop of any length is reversed from its checkpoints") {
     const Index longest = GENERATE(0, 1, 2, 64, 65, 66, 1024, 1027, 5000);
     CAPTURE(longest);

@@ -113,6 +113,8 @@ void Pool::run_shares(const Job& job, std::size_t seat) {
     const DefaultFloatingPoint environment;
     const Clock::time_point start = Clock::now();
     const std::uint64_t piece = job.groups / (seats_.size() * pieces_per_share) + 1;
+    CpuGrid grid = job.grid;
+    grid.thread = static_cast<std::uint32_t>(seat);
     std::uint64_t done = 0;
     for (std::size_t turn = 0; turn < seats_.size(); ++turn) {
         Seat& share = seats_[(seat + turn) % seats_.size()];
@@ -120,8 +122,7 @@ void Pool::run_shares(const Job& job, std::size_t seat) {
             const std::uint64_t first = share.next.fetch_add(piece, std::memory_order_relaxed);
             if (first >= share.end) break;
             const std::uint64_t last = std::min(first + piece, share.end);
-            if (!job.work->function(job.arguments.data(), &job.grid, seats_[seat].scratch.get(), first,
-                                    last)) {
+            if (!job.work->function(job.arguments.data(), &grid, seats_[seat].scratch.get(), first, last)) {
                 for (Seat& other : seats_) other.next.store(other.end, std::memory_order_relaxed);
                 return;
             }

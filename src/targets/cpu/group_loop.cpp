@@ -187,6 +187,10 @@ private:
         llvm::ReturnInst::Create(*entry_.context, b.getTrue(), done);
 
         lower_builtin(*loop_, Builtin::chunk, [&](auto&, auto&) { return number; });
+        lower_builtin(*loop_, Builtin::thread, [&](auto&, auto&) {
+            llvm::IRBuilder<> first(&loop_->getEntryBlock().front());
+            return grid_word(first, grid, offsetof(CpuGrid, thread), 0);
+        });
         lower_builtin(*loop_, Builtin::shared_block,
                       [&](auto&, auto&) { return area_argument(areas_.size() - 1); });
         const std::size_t frames = areas_.size() - 2;

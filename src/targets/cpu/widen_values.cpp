@@ -32,8 +32,8 @@ void Widener::widen_block(llvm::BasicBlock& block, Value* mask) {
 Lanes Widener::widen(Instruction& instruction) {
     if (const std::optional<Builtin> which = builtin_of(&instruction))
         return builtin(llvm::cast<llvm::CallInst>(instruction), *which);
-    if (adds_to_gradient(instruction)) {
-        add_to_gradient(llvm::cast<llvm::AtomicRMWInst>(instruction));
+    if (takes_locks(instruction)) {
+        add_under_lock(llvm::cast<llvm::AtomicRMWInst>(instruction));
         return {};
     }
     if (auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction); update && b_.width == 1)

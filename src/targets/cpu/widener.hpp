@@ -78,9 +78,9 @@ private:
     Value* combined_update(llvm::AtomicRMWInst& update);
     Value* update_in_turn(llvm::AtomicRMWInst& update);
 
-    // widen_gradients.cpp
-    [[nodiscard]] bool adds_to_gradient(const llvm::Instruction& instruction) const;
-    void add_to_gradient(llvm::AtomicRMWInst& update);
+    // widen_sums.cpp
+    bool takes_locks(llvm::Instruction& instruction);
+    void add_under_lock(llvm::AtomicRMWInst& update);
 
     // widen_builtins.cpp
     Lanes builtin(llvm::CallInst& call, Builtin which);
@@ -97,6 +97,7 @@ private:
     Value* live_;
     Value* mask_ = nullptr;
     int tiles_ = 0;
+    std::optional<bool> has_only_sums_;
     llvm::DenseMap<const Value*, Lanes> lanes_;
     llvm::DenseMap<std::pair<const Value*, const llvm::BasicBlock*>, Value*> vectors_;
 };

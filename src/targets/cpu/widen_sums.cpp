@@ -1,11 +1,12 @@
-// Widens an adjoint's atomic adds.
+// Widens atomic adds of floating-point numbers whose old values are not used.
 //
-// A processor adds to a float atomically by a loop of compare-exchanges, one lane at a time. But while an
-// adjoint runs, only its own threads update a gradient, so they can agree on something cheaper: a lock for
-// each stripe of addresses. Under one lock a whole vector is added at once. A thread holds one lock at most,
-// for one instruction.
+// A processor does those by a loop of compare-exchanges, one lane at a time. But launches that write the same
+// memory do not overlap, so if a kernel has no other atomics its threads can agree on something cheaper: a
+// lock for each stripe of addresses. Under one lock a whole vector is added at once. A thread holds one lock
+// at most, for one instruction.
 #include "targets/cpu/widener.hpp"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 namespace lathe::detail {
@@ -13,15 +14,25 @@ namespace {
 
 using llvm::Value;
 
-constexpr unsigned stripe_bits = 12;
+constexpr unsigned stripe_bits = 15;
 constexpr std::uint64_t lock_count = 256;
 constexpr std::uint64_t line_bytes = 64;
 
-/// A group's shared memory belongs to one thread, and needs none.
+bool is_plain_sum(const llvm::Instruction& instruction) {
+    const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
+    return update && update->use_empty() && update->getOperation() == llvm::AtomicRMWInst::FAdd &&
+           update->getType()->getScalarSizeInBits() >= 32 &&
+           update->getSyncScopeID() != llvm::SyncScope::System;
+}
+
+/// A group's shared memory, and a replica of a gradient, belong to one thread and need none.
 class Lock {
 public:
-    Lock(VectorBuilder& builder, const Value* pointer)
-        : b_{builder}, is_needed_{pointer->getType()->getPointerAddressSpace() == global_space} {}
+    Lock(VectorBuilder& builder, const llvm::AtomicRMWInst& update)
+        : b_{builder}, is_needed_{update.getPointerAddressSpace() == global_space &&
+                                  update.getSyncScopeID() != llvm::SyncScope::SingleThread} {}
+
+    [[nodiscard]] bool is_needed() const { return is_needed_; }
 
     /// Runs `body` with the lock of that address.
     void around(Value* address, llvm::function_ref<void()> body) {
@@ -60,7 +71,7 @@ private:
         llvm::Module& module = *b_.GetInsertBlock()->getModule();
         llvm::ArrayType* line = llvm::ArrayType::get(b_.getInt8Ty(), line_bytes);
         llvm::ArrayType* type = llvm::ArrayType::get(line, lock_count);
-        llvm::GlobalVariable* locks = module.getOrInsertGlobal("gradient_locks", type);
+        llvm::GlobalVariable* locks = module.getOrInsertGlobal("stripe_locks", type);
         locks->setLinkage(llvm::GlobalValue::InternalLinkage);
         locks->setInitializer(llvm::Constant::getNullValue(type));
         locks->setAlignment(llvm::Align(line_bytes));
@@ -102,15 +113,22 @@ void add_one(VectorBuilder& b, Value* address, Value* term) {
 
 } // namespace
 
-bool Widener::adds_to_gradient(const llvm::Instruction& instruction) const {
-    const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
-    return update && update->use_empty() && update->getOperation() == llvm::AtomicRMWInst::FAdd &&
-           update->getType()->getScalarSizeInBits() >= 32 && entry_.module->getModuleFlag(adjoint_flag);
+bool Widener::takes_locks(llvm::Instruction& instruction) {
+    if (!is_plain_sum(instruction)) return false;
+    if (accessed_pointer(instruction)->getType()->getPointerAddressSpace() == shared_space) return true;
+    const auto would_pass_a_lock = [&](llvm::Instruction& other) {
+        const Value* pointer = other.isAtomic() ? accessed_pointer(other) : nullptr;
+        return pointer && pointer->getType()->getPointerAddressSpace() == global_space &&
+               !is_plain_sum(other);
+    };
+    if (!has_only_sums_)
+        has_only_sums_ = llvm::none_of(llvm::instructions(*entry_.function), would_pass_a_lock);
+    return *has_only_sums_;
 }
 
-void Widener::add_to_gradient(llvm::AtomicRMWInst& update) {
+void Widener::add_under_lock(llvm::AtomicRMWInst& update) {
     Value* pointer = update.getPointerOperand();
-    Lock lock(b_, pointer);
+    Lock lock(b_, update);
     if (b_.width == 1)
         return lock.around(scalar(pointer),
                            [&] { add_one(b_, scalar(pointer), scalar(update.getValOperand())); });
@@ -134,6 +152,7 @@ void Widener::add_to_gradient(llvm::AtomicRMWInst& update) {
             });
             return nullptr;
         };
+        if (!lock.is_needed()) return static_cast<Value*>(add_lanes(address.base, mask_));
         constexpr std::uint64_t stripe = std::uint64_t{1} << stripe_bits;
         Value* offset = b_.CreateAnd(b_.CreatePtrToInt(address.base, b_.getInt64Ty()), stripe - 1);
         Value* room = b_.CreateTrunc(b_.CreateSub(b_.getInt64(stripe), offset), b_.getInt32Ty());
