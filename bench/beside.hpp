@@ -27,9 +27,9 @@ std::vector<double> values_of(const BufferView<T>& buffer) {
 template <ScalarElement T>
 Figures beside(const std::function<void()>& ours, const char* function, BufferView<T> out, Operands operands,
                const std::vector<Library>& for_cpu, const std::vector<Library>& for_nvidia) {
-    // OpenBLAS falls back to its oldest kernel on a chip that is newer than itself.
+    // OpenBLAS takes a slow kernel on a chip that is newer than itself, or if the environment names one.
     if (device().info().vector_bytes >= 32)
-        setenv("OPENBLAS_CORETYPE", device().info().vector_bytes == 64 ? "SkylakeX" : "Haswell", 0);
+        setenv("OPENBLAS_CORETYPE", device().info().vector_bytes == 64 ? "SkylakeX" : "Haswell", 1);
     setenv("OPENBLAS_THREAD_TIMEOUT", "22", 0);
     const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/peers";
     operands.out = out.native();
