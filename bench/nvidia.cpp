@@ -33,7 +33,7 @@ Figures compile_times(const Entry& entry) {
     const test::TemporaryFile ours(*last_launch().ptx);
     const test::TemporaryFile theirs(nvrtc_compile(race.twin, "compute_90"));
     const auto assemble = [](const test::TemporaryFile& ptx) {
-        run_judge("PTXAS", {"-arch=sm_90", ptx.path(), "-o", ptx.path() + ".cubin"});
+        run_judge("PTXAS", {"-arch=sm_90a", ptx.path(), "-o", ptx.path() + ".cubin"});
     };
     const std::vector<double> times = best_microseconds({
         [&] { race.trace({})(); },

@@ -40,9 +40,9 @@ std::unique_ptr<Twin> faster_opencl_twin(const TwinJob& job, const char* platfor
 
 /// Each compiler leaves loops scalar that the other vectorises.
 std::unique_ptr<Twin> faster_openmp_twin(const TwinJob& job) {
-    std::unique_ptr<Twin> by_gcc = openmp_twin(job, "g++");
-    std::unique_ptr<Twin> by_clang = openmp_twin(job, "clang++-22");
-    return best_of_a_few(*by_gcc) < best_of_a_few(*by_clang) ? std::move(by_gcc) : std::move(by_clang);
+    // A new twin has arguments that no trial has changed.
+    const double by_gcc = best_of_a_few(*openmp_twin(job, "g++"));
+    return openmp_twin(job, by_gcc < best_of_a_few(*openmp_twin(job, "clang++-22")) ? "g++" : "clang++-22");
 }
 
 /// Each GPU stands beside its vendor's own language. There the plain style serves, and saves time.

@@ -25,12 +25,17 @@ bool is_plain_sum(const llvm::Instruction& instruction) {
            update->getSyncScopeID() != llvm::SyncScope::System;
 }
 
-/// A group's shared memory, and a replica of a gradient, belong to one thread and need none.
+/// A group's shared memory, and a replica of a gradient, belong to one thread.
+bool meets_other_threads(llvm::Instruction& instruction) {
+    const Value* pointer = instruction.isAtomic() ? accessed_pointer(instruction) : nullptr;
+    return pointer && pointer->getType()->getPointerAddressSpace() == global_space &&
+           llvm::getAtomicSyncScopeID(&instruction) != llvm::SyncScope::SingleThread;
+}
+
 class Lock {
 public:
-    Lock(VectorBuilder& builder, const llvm::AtomicRMWInst& update)
-        : b_{builder}, is_needed_{update.getPointerAddressSpace() == global_space &&
-                                  update.getSyncScopeID() != llvm::SyncScope::SingleThread} {}
+    Lock(VectorBuilder& builder, llvm::AtomicRMWInst& update)
+        : b_{builder}, is_needed_{meets_other_threads(update)} {}
 
     [[nodiscard]] bool is_needed() const { return is_needed_; }
 
@@ -113,17 +118,19 @@ void add_one(VectorBuilder& b, Value* address, Value* term) {
 
 } // namespace
 
+/// Scattered lanes would change locks each time, which is slower than a compare-exchange. All of a kernel's
+/// sums must go one way, so the more common kind decides.
 bool Widener::takes_locks(llvm::Instruction& instruction) {
     if (!is_plain_sum(instruction)) return false;
-    if (accessed_pointer(instruction)->getType()->getPointerAddressSpace() == shared_space) return true;
-    const auto would_pass_a_lock = [&](llvm::Instruction& other) {
-        const Value* pointer = other.isAtomic() ? accessed_pointer(other) : nullptr;
-        return pointer && pointer->getType()->getPointerAddressSpace() == global_space &&
-               !is_plain_sum(other);
-    };
-    if (!has_only_sums_)
-        has_only_sums_ = llvm::none_of(llvm::instructions(*entry_.function), would_pass_a_lock);
-    return *has_only_sums_;
+    if (!meets_other_threads(instruction)) return true;
+    if (locks_pay_) return *locks_pay_;
+    int lead = 0;
+    for (llvm::Instruction& other : llvm::instructions(*entry_.function)) {
+        if (!meets_other_threads(other)) continue;
+        if (!is_plain_sum(other)) return locks_pay_.emplace(false);
+        lead += shapes_.of(accessed_pointer(other)).linear ? 1 : -1;
+    }
+    return locks_pay_.emplace(lead >= 0);
 }
 
 void Widener::add_under_lock(llvm::AtomicRMWInst& update) {

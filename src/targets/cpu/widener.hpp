@@ -97,7 +97,7 @@ private:
     Value* live_;
     Value* mask_ = nullptr;
     int tiles_ = 0;
-    std::optional<bool> has_only_sums_;
+    std::optional<bool> locks_pay_;
     llvm::DenseMap<const Value*, Lanes> lanes_;
     llvm::DenseMap<std::pair<const Value*, const llvm::BasicBlock*>, Value*> vectors_;
 };
