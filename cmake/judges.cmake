@@ -52,6 +52,7 @@ endif()
 # Optional, for their size: their tests exist only after `scripts/install-judges triton` or `gpt2`.
 lathe_find_judge(GPT2 model.safetensors PATHS "${judges}/gpt2")
 lathe_find_judge(TRITON python PATHS "${judges}/triton/bin")
+lathe_find_judge(NVCC nvcc PATHS "${toolkit}/bin")
 # Peers, which scripts/bench installs.
 lathe_find_judge(WARP python PATHS "${judges}/warp-lang/bin")
 lathe_find_judge(DRJIT python PATHS "${judges}/drjit/bin")

@@ -31,8 +31,12 @@ struct TypeInfo {
     Scalar scalar = Scalar::u8; ///< Meaningless for an aggregate.
     std::uint64_t layout =
         0; ///< A hash of the names, offsets and types of a struct's members. Saved kernels hold it.
-    Scalars scalars = only(scalar); ///< Those that it is made of.
+    Scalars scalars = 0; ///< Those that it is made of.
 };
+
+constexpr TypeInfo scalar_info(const char* name, std::uint32_t size, Scalar scalar) {
+    return {name, size, size, false, scalar, 0, only(scalar)};
+}
 
 /// Specialised, with `static constexpr TypeInfo info`, for each element type.
 template <class T>
@@ -42,10 +46,10 @@ template <std::integral T>
     requires(sizeof(T) <= 8 && std::same_as<T, std::remove_cv_t<T>>)
 struct ElementTraits<T> {
     static constexpr TypeInfo info = [] {
-        if (std::same_as<T, bool>) return TypeInfo{"bool", 1, 1, false, Scalar::boolean};
+        if (std::same_as<T, bool>) return scalar_info("bool", 1, Scalar::boolean);
         constexpr const char* names[] = {"char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"};
         const int row = 2 * ((sizeof(T) > 1) + (sizeof(T) > 2) + (sizeof(T) > 4)) + std::is_unsigned_v<T>;
-        return TypeInfo{names[row], sizeof(T), sizeof(T), false, static_cast<Scalar>(row + 1)};
+        return scalar_info(names[row], sizeof(T), static_cast<Scalar>(row + 1));
     }();
 };
 
@@ -67,12 +71,12 @@ inline constexpr bool is_laid_out_as_complex = false;
 
 template <>
 struct ElementTraits<float> {
-    static constexpr TypeInfo info{"float", 4, 4, false, Scalar::f32};
+    static constexpr TypeInfo info = scalar_info("float", 4, Scalar::f32);
 };
 
 template <>
 struct ElementTraits<double> {
-    static constexpr TypeInfo info{"double", 8, 8, false, Scalar::f64};
+    static constexpr TypeInfo info = scalar_info("double", 8, Scalar::f64);
 };
 
 } // namespace detail

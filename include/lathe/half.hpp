@@ -27,22 +27,28 @@ struct SmallFloat {
     operator float() const { return widen_16_bits(bits, FractionBits); }
 };
 
-template <>
-struct ElementTraits<SmallFloat<10>> {
-    static constexpr TypeInfo info{"half", 2, 2, false, Scalar::f16};
-};
-
-template <>
-struct ElementTraits<SmallFloat<7>> {
-    static constexpr TypeInfo info{"bfloat16", 2, 2, false, Scalar::bf16};
-};
-
 } // namespace detail
 
+// Types of their own, and not aliases, so that a compiler's messages have these names.
+
 /// IEEE binary16.
-using Half = detail::SmallFloat<10>;
+struct Half : detail::SmallFloat<10> {
+    using SmallFloat::SmallFloat;
+};
 /// The upper half of a `float`.
-using BFloat16 = detail::SmallFloat<7>;
+struct BFloat16 : detail::SmallFloat<7> {
+    using SmallFloat::SmallFloat;
+};
+
+template <>
+struct detail::ElementTraits<Half> {
+    static constexpr TypeInfo info = scalar_info("half", 2, Scalar::f16);
+};
+
+template <>
+struct detail::ElementTraits<BFloat16> {
+    static constexpr TypeInfo info = scalar_info("bfloat16", 2, Scalar::bf16);
+};
 
 template <class T>
 concept ScalarElement = Element<T> && (!detail::ElementTraits<T>::info.aggregate && !std::is_enum_v<T>);

@@ -54,7 +54,7 @@ private:
     template <std::invocable<P&...> F>
     static auto trace(std::string_view declaration, const Options& options, F& body, detail::Where where) {
         auto run = [&] { detail::call_with_parameters<void, P...>(body); };
-        const std::array<std::size_t, sizeof...(P)> widths{detail::Flat<P>::size...};
+        const std::array<std::size_t, sizeof...(P)> widths{detail::flat_size<P>...};
         return detail::trace::kernel(detail::name_members(declaration, widths), options, lathe_parameters,
                                      run, where);
     }

@@ -33,6 +33,9 @@ struct Flattened<P> : Flattened<MemberTypes<P>> {};
 template <class... P>
 using Flat = typename Flattened<TypeList<P...>>::type;
 
+template <class P>
+inline constexpr std::size_t flat_size = Flattened<P>::type::size;
+
 template <class List>
 inline constexpr bool are_parameters = false;
 template <KernelParameter... P>

@@ -4,7 +4,6 @@
 #include "derivatives/refusal.hpp"
 #include "derivatives/rules.hpp"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 
@@ -44,20 +43,28 @@ llvm::SetVector<Node> reached(llvm::ArrayRef<Node> starts, const Edges& edges) {
 
 Value* object_of(Value* pointer) { return llvm::getUnderlyingObject(pointer, 0); }
 
-Value* accessed_object(Instruction& instruction) {
+Value* address_in(Instruction& instruction) {
     const auto* fill = llvm::dyn_cast<llvm::MemSetInst>(&instruction);
-    Value* pointer = fill ? fill->getRawDest() : accessed_pointer(instruction);
+    return fill ? fill->getRawDest() : accessed_pointer(instruction);
+}
+
+Value* accessed_object(Instruction& instruction) {
+    Value* pointer = address_in(instruction);
     return pointer ? object_of(pointer) : nullptr;
 }
 
 Value* rebased(llvm::IRBuilderBase& builder, Value* pointer, Value* base,
-               llvm::function_ref<Value*(Value*)> index) {
+               llvm::function_ref<Value*(Value*)> index, unsigned scale) {
     auto* step = llvm::dyn_cast<llvm::GEPOperator>(pointer);
     if (!step) return base;
-    Value* start = rebased(builder, step->getPointerOperand(), base, index);
+    Value* start = rebased(builder, step->getPointerOperand(), base, index, scale);
     llvm::SmallVector<Value*, 2> indices;
     for (Value* operand : step->indices()) indices.push_back(index(operand));
-    return builder.CreateGEP(step->getSourceElementType(), start, indices, "", step->getNoWrapFlags());
+    llvm::Type* unit = step->getSourceElementType();
+    if (scale > 1 && indices.size() > 1)
+        throw std::logic_error("internal error: an address has several indices");
+    return builder.CreateGEP(scale > 1 ? llvm::ArrayType::get(unit, scale) : unit, start, indices, "",
+                             step->getNoWrapFlags());
 }
 
 Activity::Activity(llvm::ArrayRef<Instruction*> code, llvm::ArrayRef<Node> sources,
@@ -79,9 +86,10 @@ Activity::Activity(llvm::ArrayRef<Instruction*> code, llvm::ArrayRef<Node> sourc
         if (const Value* written = written_value(*instruction))
             link({written, Content::value}, cell_of(*instruction));
     }
-    const llvm::SetVector<Node> useful = reached(sinks, back);
-    for (const Node& node : reached(sources, onward))
-        if (useful.contains(node)) active_.insert(node);
+    useful_ = reached(sinks, back);
+    varied_ = reached(sources, onward);
+    for (const Node& node : varied_)
+        if (useful_.contains(node)) active_.insert(node);
     for (Instruction* instruction : code) require_rule(*instruction);
 }
 

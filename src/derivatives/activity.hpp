@@ -3,7 +3,7 @@
 
 #include "ir/builtins.hpp"
 
-#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/SetVector.h>
 
 namespace lathe::detail::derivatives {
 
@@ -16,12 +16,15 @@ using Node = std::pair<const llvm::Value*, Content>;
 /// The argument or array that a pointer is an offset from.
 llvm::Value* object_of(llvm::Value* pointer);
 
-/// The same for what a load, store, atomic or `memset` accesses. Null for any other instruction.
+/// The address that a load, store, atomic or `memset` accesses. Null for any other instruction.
+llvm::Value* address_in(llvm::Instruction& instruction);
+
+/// The object of that address, or null.
 llvm::Value* accessed_object(llvm::Instruction& instruction);
 
-/// The same offset from another object. `index` gives each of its operands.
+/// The same offset from another object. `index` gives each of its operands. `scale` multiplies it.
 llvm::Value* rebased(llvm::IRBuilderBase& builder, llvm::Value* pointer, llvm::Value* base,
-                     llvm::function_ref<llvm::Value*(llvm::Value*)> index);
+                     llvm::function_ref<llvm::Value*(llvm::Value*)> index, unsigned scale = 1);
 
 /// A value is *active* if it depends on a source, and a sink depends on it. Dependence is followed through
 /// integers too, so that a derivative which a trick with bits would lose is refused, and never taken for
@@ -34,6 +37,13 @@ public:
     [[nodiscard]] bool of(const llvm::Value* value) const {
         return active_.contains({value, Content::value});
     }
+    /// One half of being active each.
+    [[nodiscard]] bool is_varied(const llvm::Value* value) const {
+        return varied_.contains({value, Content::value});
+    }
+    [[nodiscard]] bool is_useful(const llvm::Value* value) const {
+        return useful_.contains({value, Content::value});
+    }
     /// Whether the object needs a *shadow*, which has the derivative of each number at that number's offset.
     [[nodiscard]] bool has_shadow(const llvm::Value* object) const;
     /// Whether this store, atomic or `memset` changes what a shadow stands for.
@@ -42,6 +52,8 @@ public:
 private:
     void require_rule(llvm::Instruction& instruction) const;
 
+    llvm::SetVector<Node> varied_;
+    llvm::SetVector<Node> useful_;
     llvm::DenseSet<Node> active_;
 };
 

@@ -68,6 +68,7 @@ public:
           b_{start.getContext()} {}
 
     void write() {
+        require_no_way_through_spans();
         for (Instruction* instruction : code_) {
             if (instruction->isTerminator()) continue;
             b_.SetInsertPoint(instruction->getNextNode());
@@ -110,6 +111,24 @@ private:
         return nodes;
     }
 
+    /// Any two spans may turn out to be the same memory.
+    void require_no_way_through_spans() const {
+        bool stores = false;
+        bool loads = false;
+        for (Instruction* instruction : code_) {
+            const Value* pointer = accessed_pointer(*instruction);
+            if (!pointer || pointer->getType()->getPointerAddressSpace() != global_space) continue;
+            if (builtin_of(accessed_object(*instruction)) == Builtin::status) continue;
+            loads |= activity_.is_useful(instruction);
+            stores |= llvm::any_of(instruction->operand_values(),
+                                   [&](const Value* operand) { return activity_.is_varied(operand); });
+        }
+        if (stores && loads)
+            refuse(start_, "the function stores what depends on its argument in a span, and may read that "
+                           "again; store it "
+                           "outside the function, or store its stop_gradient");
+    }
+
     Value* tangent(Value* value) const { return tangents_.lookup_or(value, empty_sum(value->getType())); }
 
     Value* tangent_of(Instruction& instruction) {
@@ -135,6 +154,10 @@ private:
     }
 
     void write_to_shadow(Instruction& access) {
+        if (llvm::isa<llvm::MemSetInst>(access)) {
+            in_shadow(access);
+            return;
+        }
         const unsigned operand = llvm::isa<llvm::StoreInst>(access) ? 0 : 1;
         Value* written = access.getOperand(operand);
         Value* slope = converted(b_, tangent(written), written->getType());
@@ -144,7 +167,7 @@ private:
     /// The same access, to the shadow.
     Instruction* in_shadow(Instruction& access) {
         Value* pointer =
-            rebased(b_, accessed_pointer(access), shadow_for(access), [](Value* index) { return index; });
+            rebased(b_, address_in(access), shadow_for(access), [](Value* index) { return index; });
         Instruction* copy = b_.Insert(access.clone());
         set_accessed_pointer(*copy, pointer);
         return copy;
@@ -159,9 +182,8 @@ private:
         auto* array = llvm::dyn_cast<Instruction>(object);
         const bool is_inside = llvm::is_contained(code_, object);
         if (!array || (builtin_of(array) == Builtin::declare_shared && !is_inside))
-            refuse(start_,
-                   "the function stores what depends on its argument in a span or a shared array from "
-                   "outside it, and reads that again; declare the array in the function");
+            refuse(start_, "the function stores what depends on its argument in a shared array from outside "
+                           "it, and reads that again; declare the array in the function");
         llvm::IRBuilder<> b(is_inside ? array : &start_);
         if (const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(array))
             shadow = zeroed_private_array(

@@ -29,15 +29,6 @@ std::vector<Instruction*> code_of(llvm::Function& function) {
     return code;
 }
 
-std::vector<llvm::Argument*> pointers_of(llvm::Function& function, const Signature& signature) {
-    std::vector<llvm::Argument*> pointers;
-    for (std::size_t next = 0; const Parameter& parameter : signature.parameters) {
-        pointers.push_back(parameter.kind == ParameterKind::span ? function.getArg(next) : nullptr);
-        next += parameter_slots(parameter.kind, parameter.rank, 0).size();
-    }
-    return pointers;
-}
-
 std::vector<Node> cells_of(llvm::ArrayRef<llvm::Argument*> pointers, const AdjointRequest& request) {
     std::vector<Node> cells;
     for (const auto& [pointer, gradient] : llvm::zip(pointers, request.gradients)) {
@@ -82,16 +73,17 @@ bool may_vary(Value* condition) {
 
 } // namespace
 
-Needs::Needs(llvm::Function& function, const Signature& signature, const AdjointRequest& request)
+Needs::Needs(llvm::Function& function, const Signature& signature, const AdjointRequest& request,
+             std::vector<ParameterUse> writes)
     : primal{function}, analyses{function}, code{code_of(function)},
-      pointers{pointers_of(function, signature)},
-      activity{code, cells_of(pointers, request), cells_of(pointers, request)}, uses(pointers.size()),
+      pointers{span_pointers(function, signature)},
+      activity{code, cells_of(pointers, request), cells_of(pointers, request)}, uses{std::move(writes)},
       signature_{signature}, request_{request} {
     for (Instruction* instruction : code)
         if (const Value* object = accessed_object(*instruction);
             object && !llvm::isa<llvm::LoadInst>(instruction))
             writes_[object].push_back(instruction);
-    for (const auto& [use, pointer] : llvm::zip(uses, pointers)) use.is_written = writes_.contains(pointer);
+    require_no_bits_to_leave();
     for (Loop* loop : analyses.loops.getLoopsInPreorder()) plan_counters(*loop);
     plan_gradients();
     plan_first_sweep();
@@ -102,6 +94,32 @@ Needs::Needs(llvm::Function& function, const Signature& signature, const Adjoint
 int Needs::parameter_of(const Value* object) const {
     const auto found = std::ranges::find(pointers, object);
     return found == pointers.end() ? -1 : static_cast<int>(found - pointers.begin());
+}
+
+bool Needs::begins_array(Instruction& write) const {
+    return llvm::isa<llvm::MemSetInst>(write) && writes_.at(accessed_object(write)).front() == &write &&
+           !analyses.loops.getLoopFor(write.getParent());
+}
+
+bool Needs::is_threads_own(const Value* object) const {
+    const int parameter = parameter_of(object);
+    return parameter >= 0 && uses[parameter].has_replicas && request_.gradients[parameter].is_for_threads;
+}
+
+/// A later kernel could make numbers of them again. An i16 that is active is a `BFloat16`.
+void Needs::require_no_bits_to_leave() const {
+    for (Instruction* instruction : code) {
+        const auto* store = llvm::dyn_cast<llvm::StoreInst>(instruction);
+        if (!store || store->getPointerAddressSpace() != global_space) continue;
+        const Value* value = store->getValueOperand();
+        const ElementType& type = signature_.parameters[parameter_of(accessed_object(*instruction))].type;
+        const bool may_be_bfloat =
+            value->getType()->isIntegerTy(16) && (type.aggregate || type.scalar == Scalar::bf16);
+        if (value->getType()->isIntegerTy() && activity.is_varied(value) && !may_be_bfloat)
+            refuse(*llvm::cast<Instruction>(value),
+                   "the bits of a floating-point value are stored as an integer, here or just after, which "
+                   "would lose its derivative; if that is meant, take the bits of its stop_gradient");
+    }
 }
 
 void Needs::plan_counters(Loop& loop) {
@@ -130,6 +148,8 @@ void Needs::plan_gradients() {
         auto* load = llvm::dyn_cast<llvm::LoadInst>(instruction);
         if (!load || !activity.of(load)) continue;
         const int parameter = parameter_of(accessed_object(*load));
+        if (parameter < 0 && load->getType()->getScalarSizeInBits() == 16)
+            wide.insert(accessed_object(*load));
         if (parameter < 0) continue;
         if (request_.gradients[parameter].kind == Gradient::none)
             refuse(*load,
@@ -142,21 +162,27 @@ void Needs::plan_gradients() {
         const Parameter& parameter = signature_.parameters[number];
         const llvm::Argument* pointer = pointers[number];
         is_private[pointer] = llvm::ConstantInt::getFalse(primal.getContext());
-        if (request_.gradients[number].kind == Gradient::overlapping) continue;
+        const auto [kind, has_bfloats, replicas, is_for_threads] = request_.gradients[number];
         llvm::SmallVector<Value*> strides;
         for (const auto& [at, slot] : llvm::enumerate(parameter_slots(parameter.kind, parameter.rank, 0)))
             if (slot.role == Slot::Role::stride) strides.push_back(primal.getArg(pointer->getArgNo() + at));
-        is_private[pointer] =
-            is_read_privately(own, strides, parameter.type.size, request_.spreads, analyses.loops);
+        if (kind == Gradient::apart)
+            is_private[pointer] =
+                is_read_privately(own, strides, parameter.type.size, request_.spreads, analyses.loops);
         if (uses[number].is_written) continue;
-        for (llvm::LoadInst* load : own) sum_if_invariant(*load);
-        const Replicas replicas = request_.gradients[number].replicas;
+        if (kind == Gradient::apart || replicas != Replicas::never)
+            for (llvm::LoadInst* load : own) sum_if_invariant(*load);
         const bool adds_in_loop = llvm::any_of(own, [&](const llvm::LoadInst* load) {
             return analyses.loops.getLoopFor(load->getParent()) && !summed_loads.contains(load);
         });
-        uses[number].has_replicas =
-            is_private[pointer] == llvm::ConstantInt::getFalse(primal.getContext()) &&
-            (replicas == Replicas::always || (replicas == Replicas::for_loops && adds_in_loop));
+        const bool is_shared = is_private[pointer] == llvm::ConstantInt::getFalse(primal.getContext());
+        const bool is_short = own.front()->getType()->getScalarSizeInBits() == 16;
+        const bool may_be_shared = !llvm::isa<llvm::Constant>(is_private[pointer]) || is_shared;
+        uses[number].has_replicas = replicas != Replicas::never &&
+                                    (is_short ? may_be_shared || adds_in_loop
+                                              : is_shared && (replicas == Replicas::always || adds_in_loop));
+        uses[number].is_wide = uses[number].has_replicas && is_short;
+        if (uses[number].is_wide) wide.insert(pointer);
     }
 }
 
@@ -238,20 +264,15 @@ llvm::SmallVector<Value*> Needs::stores_behind(llvm::LoadInst& load) {
                            "set inputs_restored",
                            name));
     llvm::SmallVector<Value*> earlier;
-    for (const auto& [other, pointer] : llvm::enumerate(pointers))
-        for (Instruction* write : writes_.lookup(pointer)) {
-            if (!llvm::isPotentiallyReachable(write, &load, nullptr, &analyses.dominators, &analyses.loops))
-                continue;
-            if (pointer != object) {
-                use.read_after.insert(other);
-                break;
-            }
-            if (write->isAtomic())
-                refuse(*write,
-                       fmt::format("the derivative needs what this atomic leaves in argument '{}'", name));
-            use.is_written_again = true;
-            earlier.push_back(write);
-        }
+    for (Instruction* write : writes_.lookup(object)) {
+        if (!llvm::isPotentiallyReachable(write, &load, nullptr, &analyses.dominators, &analyses.loops))
+            continue;
+        if (write->isAtomic())
+            refuse(*write,
+                   fmt::format("the derivative needs what this atomic leaves in argument '{}'", name));
+        use.is_written_again = true;
+        earlier.push_back(write);
+    }
     return earlier;
 }
 
@@ -283,8 +304,19 @@ void Needs::plan_replays(Loop& loop) {
     }
 }
 
+/// Whether it is a write whose reverse must wait for that of other work-items' reads.
+bool Needs::others_may_read(Instruction& instruction) const {
+    const Value* object = accessed_object(instruction);
+    if (!object || llvm::isa<llvm::LoadInst>(instruction)) return false;
+    const unsigned space = object->getType()->getPointerAddressSpace();
+    const bool is_read = space == shared_space || (space == global_space && is_private.contains(object));
+    return (is_read && activity.changes_shadow(instruction)) ||
+           (space != private_space && undone.contains(object));
+}
+
 /// A work-item that ends early starts on its reverse while the others go on. They would then meet at
-/// different collectives, if it had passed one already.
+/// different collectives, if it had passed one already. Nor can it wait for the gradient of what it has left
+/// for them.
 void Needs::require_exits_apart() {
     llvm::SetVector<BasicBlock*> before_collectives;
     for (Instruction* instruction : code)
@@ -294,19 +326,27 @@ void Needs::require_exits_apart() {
         before_collectives.insert_range(llvm::predecessors(before_collectives[i]));
     for (std::size_t i = 0; i < after_collectives.size(); ++i)
         after_collectives.insert_range(llvm::successors(after_collectives[i]));
-    for (BasicBlock* block : after_collectives) {
+    llvm::SmallVector<Instruction*> messages;
+    llvm::copy_if(code, std::back_inserter(messages),
+                  [&](Instruction* each) { return others_may_read(*each); });
+    for (BasicBlock* block : before_collectives) {
         auto* branch = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
         if (!branch || !branch->isConditional()) continue;
         const bool first_goes_on = before_collectives.contains(branch->getSuccessor(0));
         if (first_goes_on == before_collectives.contains(branch->getSuccessor(1))) continue;
+        const Instruction* way_out = &branch->getSuccessor(first_goes_on ? 1 : 0)->front();
+        const auto is_left = [&](const Instruction* write) {
+            return llvm::isPotentiallyReachable(write, branch) ||
+                   llvm::isPotentiallyReachable(way_out, write);
+        };
+        if (!after_collectives.contains(block) && llvm::none_of(messages, is_left)) continue;
         if (!may_vary(branch->getCondition())) continue;
         const auto is_missed = [&](Instruction* instruction) {
             return is_collective(*instruction) && llvm::isPotentiallyReachable(branch, instruction);
         };
-        refuse(
-            **llvm::find_if(code, is_missed),
-            "some work-items end between an earlier barrier or subgroup operation and this one; let them go "
-            "on with zeros, or end before the first");
+        refuse(**llvm::find_if(code, is_missed),
+               "some work-items end before this barrier or subgroup operation, and after an earlier one or a "
+               "store that others may read; let them go on with zeros, or end sooner");
     }
 }
 

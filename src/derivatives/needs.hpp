@@ -31,10 +31,16 @@ struct LoopNeeds {
 /// The analysis of a prepared primal, to which it adds a few integer instructions. It throws a `Refusal`.
 class Needs {
 public:
-    Needs(llvm::Function& function, const Signature& signature, const AdjointRequest& request);
+    Needs(llvm::Function& function, const Signature& signature, const AdjointRequest& request,
+          std::vector<ParameterUse> writes);
 
     /// It is -1 for an array.
     [[nodiscard]] int parameter_of(const llvm::Value* object) const;
+
+    /// Whether the write is the `memset` with which its array begins, so that nothing lies before it.
+    [[nodiscard]] bool begins_array(llvm::Instruction& write) const;
+    /// Whether adds to this object's shadow go to a replica that only one thread has.
+    [[nodiscard]] bool is_threads_own(const llvm::Value* object) const;
 
     llvm::Function& primal;
     Evolution analyses;
@@ -45,6 +51,9 @@ public:
     llvm::DenseSet<const llvm::Value*> undone; ///< The objects that must go back to what they held.
     std::map<const llvm::Loop*, LoopNeeds> loops;
     llvm::DenseSet<const llvm::Value*> summed_loads;
+    /// The objects whose shadows are twice their size, with a `float` for each 16-bit number, whose sums
+    /// would stall.
+    llvm::DenseSet<const llvm::Value*> wide;
     llvm::DenseMap<const llvm::Value*, llvm::Value*> is_private; ///< For a span, whether plain adds will do.
     /// The blocks that a collective leads to. Other work-items end apart from those that reach these.
     llvm::SetVector<llvm::BasicBlock*> after_collectives;
@@ -59,6 +68,8 @@ private:
     llvm::SmallVector<llvm::Value*> stores_behind(llvm::LoadInst& load);
     void plan_replays(llvm::Loop& loop);
     void require_exits_apart();
+    void require_no_bits_to_leave() const;
+    [[nodiscard]] bool others_may_read(llvm::Instruction& instruction) const;
 
     const Signature& signature_;
     const AdjointRequest& request_;

@@ -4,10 +4,12 @@
 #include "compile/passes.hpp"
 #include "compile/unroll.hpp"
 #include "derivatives/activity.hpp"
+#include "derivatives/prune.hpp"
 #include "model/status.hpp"
 
-#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Analysis/CFG.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/ReplaceConstant.h>
 
@@ -76,7 +78,36 @@ void declare_globals_again(llvm::Function& function, std::uint32_t site) {
 
 } // namespace
 
-void prepare_primal(llvm::Function& function, std::uint32_t site) {
+std::vector<llvm::Argument*> span_pointers(llvm::Function& function, const Signature& signature) {
+    std::vector<llvm::Argument*> pointers;
+    for (std::size_t next = 0; const Parameter& parameter : signature.parameters) {
+        pointers.push_back(parameter.kind == ParameterKind::span ? function.getArg(next) : nullptr);
+        next += parameter_slots(parameter.kind, parameter.rank, 0).size();
+    }
+    return pointers;
+}
+
+std::vector<ParameterUse> survey_writes(llvm::Function& function, const Signature& signature) {
+    const std::vector<llvm::Argument*> pointers = span_pointers(function, signature);
+    std::vector<std::pair<std::size_t, Instruction*>> accesses;
+    for (Instruction& instruction : llvm::instructions(function))
+        if (const Value* object = accessed_object(instruction);
+            object && llvm::is_contained(pointers, object))
+            accesses.emplace_back(std::ranges::find(pointers, object) - pointers.begin(), &instruction);
+    const llvm::DominatorTree dominators(function);
+    std::vector<ParameterUse> uses(pointers.size());
+    for (const auto& [written, write] : accesses) {
+        if (llvm::isa<llvm::LoadInst>(write)) continue;
+        uses[written].is_written = true;
+        for (const auto& [read, load] : accesses)
+            if (read != written && !load->use_empty() && !uses[read].read_after.contains(written) &&
+                llvm::isPotentiallyReachable(write, load, nullptr, &dominators))
+                uses[read].read_after.insert(written);
+    }
+    return uses;
+}
+
+void prepare_primal(llvm::Function& function, llvm::ArrayRef<const Value*> bare_spans, std::uint32_t site) {
     llvm::Module& module = *function.getParent();
     const auto run = [&](const std::string& passes) {
         run_passes(module, nullptr, "function(" + passes + ")");
@@ -91,6 +122,8 @@ void prepare_primal(llvm::Function& function, std::uint32_t site) {
     declare_again(function, Builtin::private_array, Builtin::declare_private);
     const std::string tidy = "sroa<preserve-cfg>,instsimplify,simplifycfg,loop-simplify";
     run(tidy);
+    prune_writes(function, bare_spans);
+    run("simplifycfg,loop-simplify");
     for (int round = 0; round < 3 && mark_constant_loops(function); ++round)
         run("loop(loop-unroll-full)," + tidy);
     gather_positions(function);

@@ -30,18 +30,25 @@ void Sweeps::make_shadows() {
     Value* shared_site = nullptr;
     for (Instruction& array : needs_.primal.getEntryBlock()) {
         if (!needs_.activity.has_shadow(&array)) continue;
+        const unsigned scale = scale_of(&array);
         if (const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&array)) {
             shadows_[&array] = zeroed_private_array(
-                b_, array.getDataLayout().getTypeAllocSize(variable->getAllocatedType()));
-        } else if (builtin_of(&array) == Builtin::declare_private) {
-            shadows_[&array] = slots_.copy(array);
-        } else {
-            const auto extent = [&](Value* primal) { return slots_.read(primal); };
-            Value* words = words_in(b_, declared_bytes(b_, llvm::cast<llvm::CallInst>(array), extent));
-            shared_site = array.getOperand(0);
-            shadows_[&array] = declare_shared_words(b_, shared_site, words);
-            clear_together(b_, shadows_[&array], words);
+                b_, scale * array.getDataLayout().getTypeAllocSize(variable->getAllocatedType()));
+            continue;
         }
+        const auto& declaration = llvm::cast<llvm::CallInst>(array);
+        if (builtin_of(&array) == Builtin::declare_private) {
+            Instruction* shadow = slots_.copy(array);
+            shadow->setOperand(element_size_operand,
+                               b_.getInt32(scale * constant_operand(declaration, element_size_operand)));
+            shadows_[&array] = shadow;
+            continue;
+        }
+        Value* bytes = declared_bytes(b_, declaration, [&](Value* primal) { return slots_.read(primal); });
+        Value* words = words_in(b_, b_.CreateMul(bytes, b_.getInt64(scale)));
+        shared_site = array.getOperand(0);
+        shadows_[&array] = declare_shared_words(b_, shared_site, words);
+        clear_together(b_, shadows_[&array], words);
     }
     if (shared_site) call_builtin(b_, Builtin::barrier, shared_site);
 }
@@ -63,14 +70,12 @@ void Sweeps::copy_words(Value* to, Value* from, Value* bytes) {
     });
 }
 
-// Outside every loop, a `memset` is the start of its array's life.
-
 void Sweeps::keep_overwritten(Instruction& write) {
     if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&write)) {
         slots_.set(store, Slots::overwritten,
                    b_.CreateAlignedLoad(llvm::getLoadStoreType(store),
                                         slots_.read(store->getPointerOperand()), store->getAlign()));
-    } else if (loops_.getLoopFor(write.getParent())) {
+    } else if (!needs_.begins_array(write)) {
         const auto& fill = llvm::cast<llvm::MemSetInst>(write);
         Value* bytes = slots_.read(fill.getLength());
         Value* kept = log_.push(padded(b_, bytes));
@@ -82,7 +87,7 @@ void Sweeps::undo(Instruction& write) {
     if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&write)) {
         Value* old = slots_.get(store, Slots::overwritten, llvm::getLoadStoreType(store));
         b_.CreateAlignedStore(old, slots_.read(store->getPointerOperand(), recomputed), store->getAlign());
-    } else if (loops_.getLoopFor(write.getParent())) {
+    } else if (!needs_.begins_array(write)) {
         const auto& fill = llvm::cast<llvm::MemSetInst>(write);
         Value* bytes = slots_.read(fill.getLength(), recomputed);
         Value* kept = log_.pop(padded(b_, bytes));
@@ -90,51 +95,54 @@ void Sweeps::undo(Instruction& write) {
     }
 }
 
-llvm::Value* Sweeps::shadow_address(Instruction& access) {
-    Value* pointer = llvm::isa<llvm::MemSetInst>(access) ? access.getOperand(0) : accessed_pointer(access);
-    return rebased(b_, pointer, shadows_.lookup(object_of(pointer)),
-                   [&](Value* index) { return slots_.read(index, recomputed); });
+Sweeps::Shadow Sweeps::shadow_of(Instruction& access, llvm::Type* type) {
+    const Value* object = accessed_object(access);
+    Value* address = rebased(b_, address_in(access), shadows_.lookup(object),
+                             [&](Value* index) { return slots_.read(index, recomputed); }, scale_of(object));
+    if (needs_.wide.contains(object)) type = derivative_type(type);
+    if (type->isBFloatTy()) type = b_.getInt16Ty();
+    const bool is_plain = llvm::isa<llvm::LoadInst, llvm::StoreInst>(access);
+    const llvm::Align own(type->getScalarSizeInBits() / 8);
+    return {address, type, is_plain ? std::max(own, llvm::getLoadStoreAlignment(&access)) : own};
 }
 
 void Sweeps::add_to_shadow(llvm::LoadInst& load, Value* seed) {
-    Value* address = shadow_address(load);
+    const Shadow to = shadow_of(load, load.getType());
+    const Value* object = accessed_object(load);
     const unsigned space = load.getPointerAddressSpace();
-    Value* is_private = space == global_space ? slots_.read(needs_.is_private.lookup(accessed_object(load)))
+    Value* is_private = space == global_space ? slots_.read(needs_.is_private.lookup(object))
                                               : b_.getInt1(space == private_space);
-    const bool is_replica =
-        space == global_space && needs_.uses[needs_.parameter_of(accessed_object(load))].has_replicas;
     const llvm::SyncScope::ID scope =
-        is_replica ? llvm::SyncScope::ID{llvm::SyncScope::SingleThread}
-                   : sync_scope(b_.getContext(), space == shared_space ? Scope::group : Scope::device);
+        needs_.is_threads_own(object)
+            ? llvm::SyncScope::ID{llvm::SyncScope::SingleThread}
+            : sync_scope(b_.getContext(), space == shared_space ? Scope::group : Scope::device);
     b_.either(is_private, [&] {
-        Value* old =
-            converted(b_, b_.CreateAlignedLoad(load.getType(), address, load.getAlign()), seed->getType());
-        b_.CreateAlignedStore(converted(b_, b_.CreateFAdd(old, seed), load.getType()), address,
-                              load.getAlign());
+        Value* old = converted(b_, b_.CreateAlignedLoad(to.type, to.address, to.alignment), seed->getType());
+        b_.CreateAlignedStore(converted(b_, b_.CreateFAdd(old, seed), to.type), to.address, to.alignment);
     }, [&] {
-        Value* term = converted(b_, seed, load.getType());
+        Value* term = converted(b_, seed, to.type);
         if (term->getType()->isIntegerTy()) term = b_.CreateBitCast(term, b_.getBFloatTy());
-        b_.CreateAtomicRMW(llvm::AtomicRMWInst::FAdd, address, term, load.getAlign(),
+        b_.CreateAtomicRMW(llvm::AtomicRMWInst::FAdd, to.address, term, to.alignment,
                            llvm::AtomicOrdering::Monotonic, scope);
     });
 }
 
 /// What a store replaced had no effect, so its derivative is zero. An atomic add replaces nothing.
 void Sweeps::reverse_write(Instruction& write) {
-    if (needs_.undone.contains(accessed_object(write)) && needs_.first_sweep.contains(&write)) undo(write);
-    if (!needs_.activity.changes_shadow(write)) return;
-    Value* address = shadow_address(write);
+    const Value* object = accessed_object(write);
+    if (needs_.undone.contains(object) && needs_.first_sweep.contains(&write)) undo(write);
+    if (!needs_.activity.changes_shadow(write) || needs_.begins_array(write)) return;
     if (const auto* fill = llvm::dyn_cast<llvm::MemSetInst>(&write)) {
-        if (loops_.getLoopFor(write.getParent())) clear(address, slots_.read(fill->getLength(), recomputed));
-        return;
+        Value* bytes =
+            b_.CreateMul(slots_.read(fill->getLength(), recomputed), b_.getInt64(scale_of(object)));
+        return clear(shadow_of(write, b_.getFloatTy()).address, bytes);
     }
-    const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&write);
-    Value* written = write.getOperand(update ? 1 : 0);
-    llvm::Type* type = written->getType()->isBFloatTy() ? b_.getInt16Ty() : written->getType();
-    const llvm::Align alignment = update ? update->getAlign() : llvm::getLoadStoreAlignment(&write);
-    add_to_adjoint(written,
-                   converted(b_, b_.CreateAlignedLoad(type, address, alignment), derivative_type(type)));
-    if (!update) b_.CreateAlignedStore(llvm::Constant::getNullValue(type), address, alignment);
+    Value* written = write.getOperand(write.isAtomic() ? 1 : 0);
+    const Shadow from = shadow_of(write, written->getType());
+    add_to_adjoint(written, converted(b_, b_.CreateAlignedLoad(from.type, from.address, from.alignment),
+                                      derivative_type(from.type)));
+    if (!write.isAtomic())
+        b_.CreateAlignedStore(llvm::Constant::getNullValue(from.type), from.address, from.alignment);
 }
 
 } // namespace lathe::detail::derivatives

@@ -80,7 +80,16 @@ private:
     void undo(Instruction& write);
     void clear(Value* pointer, Value* bytes);
     void copy_words(Value* to, Value* from, Value* bytes);
-    Value* shadow_address(Instruction& access);
+    struct Shadow {
+        Value* address;
+        llvm::Type* type;
+        llvm::Align alignment;
+    };
+    /// Where the derivative is of the number, of this type, that an instruction accesses.
+    Shadow shadow_of(Instruction& access, llvm::Type* type);
+    [[nodiscard]] unsigned scale_of(const Value* object) const {
+        return needs_.wide.contains(object) ? 2 : 1;
+    }
     void add_to_shadow(llvm::LoadInst& load, Value* seed);
     void reverse_write(Instruction& write);
 

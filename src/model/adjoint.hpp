@@ -13,8 +13,10 @@ enum class Gradient : std::uint8_t {
     overlapping, ///< Two of its elements share memory, or one does with another gradient.
 };
 
-/// When each of the CPU's threads should add to a *replica* of its own, which spares locks and shared cache
-/// lines. The gradient is then a matrix, with a row for each replica or with only itself.
+/// When shared reads should add to *replicas* of a gradient, which the host then sums. That spares
+/// contention, and keeps each sum short and in `float` at least. The gradient's parameter then has three
+/// axes: threads of the CPU, replicas for each, and elements. Where the adjoint takes none, that is the
+/// gradient itself.
 enum class Replicas : std::uint8_t { never, for_loops, always };
 
 struct AdjointRequest {
@@ -22,6 +24,7 @@ struct AdjointRequest {
         Gradient kind = Gradient::none;
         bool has_bfloats = false;
         Replicas replicas = Replicas::never;
+        bool is_for_threads = false; ///< Each of the CPU's threads has its own, and so needs no locks.
 
         auto operator<=>(const Wanted&) const = default;
     };
@@ -38,7 +41,8 @@ struct ParameterUse {
     bool is_needed = false;        ///< It must hold what it did before the primal ran.
     bool is_written_again = false; ///< By the adjoint, to read it back.
     bool has_replicas = false;
-    std::set<std::size_t> read_after = {}; ///< The other parameters that are written before it is needed.
+    bool is_wide = false; ///< Its replicas have a `float`, at twice the offset, for each 16-bit number.
+    std::set<std::size_t> read_after = {}; ///< The other parameters that are written before it is read.
 };
 
 /// Its parameters are the primal's, and then a span for each gradient.

@@ -2,8 +2,8 @@
 #include "runtime/adjoints.hpp"
 
 #include "runtime/copies.hpp"
-#include "runtime/gradient_sums.hpp"
 #include "runtime/kernel_state.hpp"
+#include "runtime/replicas.hpp"
 #include "trace/adjoint.hpp"
 
 #include <fmt/format.h>
@@ -37,32 +37,38 @@ bool gradient_overlaps(const Call& call, const Argument& own) {
     });
 }
 
-/// Replicas must be cleared and summed, which only many adds to each element repay.
-Replicas replicas_for(const Call& call, const Region& value) {
-    constexpr double adds_to_repay = 4;
-    constexpr double typical_trips = 256;
-    const DeviceState& device = device_of(value);
-    const auto floats = static_cast<Scalars>(value.type->scalars & floating_scalars);
-    if (!device.in_process() || !value.is_dense || value.size() == 0 ||
-        (floats != only(Scalar::f32) && floats != only(Scalar::f64)))
-        return Replicas::never;
-    double items = 1;
-    for (std::size_t d = 0; d < 3; ++d)
-        items *= static_cast<double>(call.count.values[d]) *
-                 static_cast<double>(call.is_grid && call.group_size ? call.group_size->values[d] : 1);
-    const double needed = adds_to_repay * device.info.units * static_cast<double>(value.size());
-    return items >= needed                   ? Replicas::always
-           : items * typical_trips >= needed ? Replicas::for_loops
-                                             : Replicas::never;
+/// Whether the adjoint of some store reads this argument's gradient.
+bool is_gradient_of_output(const Call& call, const Argument& own) {
+    const std::vector<Parameter>& parameters = call.kernel.state().traced->signature.parameters;
+    return llvm::any_of(llvm::zip(parameters, call.arguments), [&](const auto& pair) {
+        const auto& [parameter, other] = pair;
+        return &other != &own && parameter.writable && overlaps(own.gradient, other.gradient);
+    });
 }
 
-/// Zeros, in rows that share no cache line.
-Region new_replicas(const Region& gradient) {
-    const Index columns = divide_up(gradient.size(), 32) * 32;
-    const Region replicas = allocate_with({2, {device_of(gradient).info.units, columns}},
-                                          region::device(gradient), *gradient.type);
-    region::zero(replicas);
-    return replicas;
+/// Whether a gradient that is written through one is read through the other, as a value is.
+bool gradients_overlap_alike(const Argument& a, const Argument& b) {
+    return a.gradient && b.gradient && same_strides(*a.region, *a.gradient) &&
+           same_strides(*b.region, *b.gradient) &&
+           address_of(*a.gradient) - address_of(*b.gradient) == address_of(*a.region) - address_of(*b.region);
+}
+
+void require_overlaps_harmless(const Call& call, const std::vector<ParameterUse>& uses) {
+    for (const auto& [read, use] : llvm::enumerate(uses))
+        for (const auto& [written, other] : llvm::enumerate(uses)) {
+            const Argument& in = call.arguments[read];
+            const Argument& out = call.arguments[written];
+            if (!other.is_written || read == written || !overlaps(in.region, out.region)) continue;
+            const bool sees_write = use.read_after.contains(written);
+            if (use.is_needed && (sees_write || !call.adjoint->inputs_restored))
+                refuse(call, fmt::format("the derivative needs argument '{}', which the kernel overwrites "
+                                         "through '{}'; pass separate buffers",
+                                         name_of(call, read), name_of(call, written)));
+            if (sees_write && (in.type->scalars & floating_scalars) != 0 && !gradients_overlap_alike(in, out))
+                refuse(call, fmt::format("the kernel reads through '{}' what it writes through '{}', so "
+                                         "their gradients must overlap as they do",
+                                         name_of(call, read), name_of(call, written)));
+        }
 }
 
 void require_gradients_fit(const Call& call) {
@@ -121,22 +127,18 @@ const AdjointKernel& adjoint_for(const Call& call) {
         AdjointRequest::Wanted& wanted = request.gradients.emplace_back();
         if (!argument.gradient) continue;
         wanted.kind = gradient_overlaps(call, argument) ? Gradient::overlapping : Gradient::apart;
-        if (wanted.kind == Gradient::apart) wanted.replicas = replicas_for(call, *argument.region);
+        // Where the strides differ, the launch gets dense copies.
+        const bool is_staged = !same_strides(*argument.region, *argument.gradient);
+        const Region& value = *argument.region;
+        if (!is_gradient_of_output(call, argument))
+            ask_for_replicas(
+                wanted, call,
+                is_staged ? with_layout(value, row_major<Index>(value, footprint_of(value).width())) : value);
         wanted.has_bfloats = (argument.type->scalars & only(Scalar::bf16)) != 0;
     }
     KernelState& primal = call.kernel.state();
     const AdjointKernel& adjoint = primal.adjoints.find(primal, request);
-    for (const auto& [read, use] : llvm::enumerate(adjoint.uses))
-        for (const auto& [written, other] : llvm::enumerate(adjoint.uses)) {
-            if (!use.is_needed || !other.is_written || read == written) continue;
-            if (!overlaps(call.arguments[read].region, call.arguments[written].region)) continue;
-            if (use.read_after.contains(written) || !request.options.inputs_restored)
-                refuse(call,
-                       fmt::format(
-                           "the derivative needs argument '{}', which the kernel overwrites through '{}'; "
-                           "pass separate buffers",
-                           name_of(call, read), name_of(call, written)));
-        }
+    require_overlaps_harmless(call, adjoint.uses);
     return adjoint;
 }
 
@@ -178,14 +180,13 @@ void with_adjoint_call(const Call& call, llvm::function_ref<void(const Call&)> u
             gradient = dense_copy_of(gradient);
             afterwards.emplace_back([to = given.gradient, gradient] { region::copy(*to, gradient); });
         }
-        if (adjoint.request.gradients[number].replicas != Replicas::never)
-            gradient = region::reshape(gradient, std::array<Size, 2>{1, gradient.size()});
+        const AdjointRequest::Wanted& wanted = adjoint.request.gradients[number];
         if (adjoint.uses[number].has_replicas) {
-            const Region own = std::exchange(gradient, new_replicas(gradient));
-            afterwards.emplace_back([own, replicas = region::slice(gradient, 1, 0, own.size(), 1)] {
-                add_gradient(region::broadcast(own, std::array<Size, 2>{replicas.extents[0], own.size()}),
-                             replicas);
-            });
+            const ReplicaSet replicas(call, gradient, wanted.is_for_threads, adjoint.uses[number].is_wide);
+            gradient = replicas.parameter();
+            afterwards.emplace_back([replicas] { replicas.add_to_gradient(); });
+        } else if (wanted.replicas != Replicas::never) {
+            gradient = as_only_replica(gradient);
         }
         // Where it repeats, the adjoint adds atomically.
         gradient.repeats = false;

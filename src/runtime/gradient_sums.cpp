@@ -34,12 +34,7 @@ BufferView<T, max_rank> typed(const Region& region) {
 /// An aggregate's numbers lie along one more axis. Its integers and padding are zeros in every gradient.
 Region as_numbers(const Region& region) {
     if (!region.type->aggregate) return region;
-    const auto scalar =
-        static_cast<Scalar>(std::countr_zero(static_cast<Scalars>(region.type->scalars & floating_scalars)));
-    Region numbers = region::with_axis(region, region.rank);
-    with_type(scalar,
-              [&]<FloatingElement T>(T) { numbers = region::view_as(numbers, ElementTraits<T>::info); });
-    return numbers;
+    return region::view_as(region::with_axis(region, region.rank), number_type_of(*region.type));
 }
 
 template <FloatingElement T, FloatingElement From>
@@ -73,9 +68,29 @@ void require_addable(const TypeInfo& type) {
             type.name));
 }
 
+const TypeInfo& number_type_of(const TypeInfo& type) {
+    const TypeInfo* found = nullptr;
+    with_type(static_cast<Scalar>(std::countr_zero(static_cast<Scalars>(type.scalars & floating_scalars))),
+              [&]<FloatingElement T>(T) { found = &ElementTraits<T>::info; });
+    return *found;
+}
+
+Region sum_of_rows(const Region& matrix) {
+    if (matrix.extents[0] == 1) return matrix;
+    const Axis down{max_rank - 2};
+    if (matrix.type->scalar == Scalar::f32) return sum(typed<const float>(matrix), down).lathe_region();
+    return sum(typed<const double>(matrix), down).lathe_region();
+}
+
 void add_gradient(const Region& to, const Region& from) {
     if (to.size() == 0) return;
     require_addable(*to.type);
+    if (to.type->aggregate && to.rank == max_rank) {
+        const TypeInfo& number = number_type_of(*to.type);
+        for (std::size_t offset = 0; offset < to.type->size; offset += number.size)
+            add_gradient(region::member(to, number, offset), region::member(from, number, offset));
+        return;
+    }
     const Region target = with_rank(as_numbers(to), max_rank);
     const Region source = with_rank(as_numbers(from), max_rank);
     with_type(target.type->scalar, [&]<FloatingElement T>(T) {

@@ -8,6 +8,12 @@ namespace lathe::detail {
 /// Throws an `Error` unless all its floating-point numbers have one type.
 void require_addable(const TypeInfo& type);
 
+/// That type.
+const TypeInfo& number_type_of(const TypeInfo& type);
+
+/// For a matrix of `float` or `double`.
+Region sum_of_rows(const Region& matrix);
+
 /// `to += from`, where `to` may be broadcast, and `from` may be `float` for a 16-bit type.
 void add_gradient(const Region& to, const Region& from);
 

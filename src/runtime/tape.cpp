@@ -122,6 +122,13 @@ void TapeState::will_write(const Region& region) {
     }
 }
 
+/// Only those of watched buffers can be reached.
+bool TapeState::is_gradient(const Region& region) const {
+    const auto end = std::ranges::find(tracked_, false, &Memory::is_watched);
+    return std::any_of(tracked_.begin(), end,
+                       [&](const Memory* memory) { return memory->gradient == region.allocation; });
+}
+
 Region TapeState::gradient(const Held& held) {
     Memory& memory = *held.memory;
     const std::size_t lead = memory.allocation->block.address % largest_alignment;
@@ -149,6 +156,7 @@ void TapeState::watch(const Region& region) {
                                 device->info.id));
     if (recording == this) throw Error("a Tape must watch a buffer before it records");
     forget();
+    has_gradients_ &= tracks(region);
     track(region).memory->is_watched = true;
 }
 
@@ -192,14 +200,15 @@ void TapeState::backward(const Region& output, const Region& seed) {
     if (!tracks(output))
         throw Error("the result that backward was given depends on no buffer that the Tape watches");
     // The seed may be one of the gradients.
-    const auto holds_seed = [&](const Memory* memory) { return memory->gradient == seed.allocation; };
-    const Region start = std::ranges::any_of(tracked_, holds_seed) ? copy_with_layout(seed) : seed;
+    const Region start = is_gradient(seed) ? copy_with_layout(seed) : seed;
     for (Memory* memory : tracked_) {
         if (!memory->is_watched) {
             memory->gradient = nullptr;
         } else if (memory->gradient) {
             const auto words = static_cast<Index>(memory->gradient->block.bytes / 4);
             region::zero({{1, {words}, {1}}, memory->gradient, 0, &ElementTraits<std::uint32_t>::info});
+        } else {
+            gradient({memory});
         }
     }
     add_gradient(gradient(hold(output)), start);
@@ -217,7 +226,7 @@ Region TapeState::gradient_of_watched(const Region& region) {
     if (!tracks(region) || !memories_.at(region.allocation.get()).is_watched)
         throw Error("the Tape does not watch this buffer; call watch before record, and again if the buffer "
                     "gets new memory");
-    if (!has_gradients_) throw Error("a Tape has no gradients before its first backward");
+    if (!has_gradients_) throw Error("a Tape has no gradients before the first backward after its watch");
     return gradient(hold(region));
 }
 

@@ -75,6 +75,7 @@ private:
     Held track(const Region& region);
     std::shared_ptr<Kept> keep(const Region& region);
     [[nodiscard]] bool reads_tracked(const Region& region) const;
+    [[nodiscard]] bool is_gradient(const Region& region) const;
     Region gradient(const Held& held);
     void require_destination(Destination destination) const;
     void add_launch(const Call& call, const std::vector<bool>& written);

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallPtrSet.h>
 
 namespace lathe::detail {
 namespace {
@@ -49,13 +50,11 @@ void TapeState::launch(const Call& call, Destination destination, llvm::function
     KernelState& kernel = call.kernel.state();
     const std::vector<bool>& written = kernel.adjoints.written_by(kernel);
     bool has_gradients = false;
-    bool writes_floats = false;
     for (const auto& [argument, writes] : llvm::zip(call.arguments, written)) {
         if (!argument.region) continue;
         has_gradients |= reads_tracked(*argument.region) || (writes && tracks(*argument.region));
-        writes_floats |= writes && has_floats(*argument.type);
     }
-    if (has_gradients && writes_floats) add_launch(call, written);
+    if (has_gradients) add_launch(call, written);
     for (const auto& [argument, writes] : llvm::zip(call.arguments, written))
         if (writes) will_write(*argument.region);
     run();
@@ -64,16 +63,23 @@ void TapeState::launch(const Call& call, Destination destination, llvm::function
 void TapeState::add_launch(const Call& call, const std::vector<bool>& written) {
     // A gradient lies as its value does, so the values stand in for them.
     llvm::SmallVector<Argument, 16> arguments(call.arguments.begin(), call.arguments.end());
+    llvm::SmallPtrSet<const Allocation*, 4> outputs;
+    for (const auto& [argument, writes] : llvm::zip(arguments, written))
+        if (writes && has_floats(*argument.type)) outputs.insert(argument.region->allocation.get());
     for (const auto& [argument, writes] : llvm::zip(arguments, written)) {
         if (!argument.region || !has_floats(*argument.type)) continue;
         if (constants > 0 && writes && tracks(*argument.region))
             throw Error(fmt::format(
                 "in as_constants, kernel '{}' writes a buffer that the Tape follows; write to another",
                 call.kernel.name()));
-        if (writes || reads_tracked(*argument.region)) argument.gradient = argument.region;
+        if (outputs.contains(argument.region->allocation.get()) || reads_tracked(*argument.region))
+            argument.gradient = argument.region;
     }
     const AdjointKernel& adjoint = adjoint_for(
         {call.kernel, call.count, call.group_size, call.is_grid, arguments, call.origin, &options_});
+
+    // It has been traced all the same, to refuse a kernel that stores the bits of numbers.
+    if (outputs.empty()) return;
 
     Launch launch{call.kernel, call.count, {}, {}, call.is_grid};
     if (call.group_size) launch.group_size = *call.group_size;
@@ -83,7 +89,7 @@ void TapeState::add_launch(const Call& call, const std::vector<bool>& written) {
         part.has_gradient = argument.gradient != nullptr;
         if (argument.region) {
             part.held = part.has_gradient ? track(*argument.region) : hold(*argument.region);
-            if (use.is_needed) part.kept = keep(*argument.region);
+            if (use.is_needed || is_gradient(*argument.region)) part.kept = keep(*argument.region);
         } else if (argument.cell && graph_) {
             part.value = *argument.cell;
         } else {

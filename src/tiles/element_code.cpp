@@ -92,9 +92,17 @@ Value* ElementCode::check_places_at_once(const Window& window) {
 }
 
 bool ElementCode::must_be_guarded() const {
-    // A print is atomic, and a loop might not end.
-    return blocks_.size() > 1 ||
-           llvm::any_of(*blocks_.front(), [](const Instruction& each) { return each.isAtomic(); });
+    // A loop might not end, a print is atomic, and a load may take an element for its index.
+    if (blocks_.size() > 1) return true;
+    llvm::SmallPtrSet<const Value*, 16> from_elements;
+    for (const Instruction& each : *blocks_.front()) {
+        const bool depends = llvm::any_of(
+            each.operand_values(), [&](const Value* operand) { return from_elements.contains(operand); });
+        if (each.isAtomic() || (depends && llvm::isa<llvm::LoadInst>(each))) return true;
+        if (depends || (builtin_of(&each) == Builtin::tile_value && input_of(each) >= 0))
+            from_elements.insert(&each);
+    }
+    return false;
 }
 
 bool ElementCode::is_pure() const {

@@ -35,7 +35,7 @@ std::vector<Parameter> parameters_for(const TracedKernel& primal, const AdjointR
             refuse(primal, fmt::format("'{}' is a pipe", parameter.name));
         if (gradient.kind != Gradient::none)
             parameters.push_back({"gradient of " + parameter.name, parameter.kind, parameter.type,
-                                  gradient.replicas == Replicas::never ? parameter.rank : 2, true});
+                                  gradient.replicas == Replicas::never ? parameter.rank : 3, true});
     }
     return parameters;
 }
@@ -53,40 +53,66 @@ std::uint32_t add_site(Tracer& tracer, Site::Kind kind, std::string subject, con
     return tracer.site({kind, std::move(subject), site.file, site.line});
 }
 
-llvm::Function& link_primal(Tracer& tracer, const TracedKernel& primal) {
+struct Primal {
+    llvm::Function& function;
+    std::vector<ParameterUse> writes;
+};
+
+Primal link_primal(Tracer& tracer, const TracedKernel& primal, const AdjointRequest& request) {
     std::unique_ptr<llvm::Module> module = from_bitcode(primal.bitcode, tracer.context);
     if (module->getModuleFlag(adjoint_flag))
         refuse(primal, "it is an adjoint itself; for second derivatives, call gradient in the kernel");
     llvm::Function& function = *module->getFunction(portable_kernel_name);
     function.setName("primal");
+    std::vector<ParameterUse> writes = derivatives::survey_writes(function, primal.signature);
+    llvm::SmallVector<const llvm::Value*> bare;
+    for (const auto& [pointer, wanted] :
+         llvm::zip(derivatives::span_pointers(function, primal.signature), request.gradients))
+        if (pointer && wanted.kind == Gradient::none) bare.push_back(pointer);
     derivatives::prepare_primal(
-        function, add_site(tracer, Site::Kind::array, "a shared array or its gradient", primal));
+        function, bare, add_site(tracer, Site::Kind::array, "a shared array or its gradient", primal));
     if (llvm::Linker::linkModules(tracer.module, std::move(module)))
         throw TraceError("internal error: a kernel cannot be linked into its adjoint");
-    return *tracer.module.getFunction("primal");
+    return {*tracer.module.getFunction("primal"), std::move(writes)};
 }
 
-/// Where the work-item finds the gradient that is this parameter.
-llvm::Value* gradient_at(Tracer& tracer, std::size_t parameter, bool has_replicas) {
+/// The work-item's replica in this parameter. A thread's replicas are a power of two, and neighbouring
+/// work-items share one.
+llvm::Value* replica_in(Tracer& tracer, std::size_t parameter, bool is_for_threads) {
     auto& b = tracer.builder;
-    llvm::Value* pointer = tracer.function->getArg(tracer.first_argument[parameter]);
-    if (!has_replicas) return pointer;
-    const auto columns =
-        std::ranges::find(tracer.slots, Slot{Slot::Role::extent, static_cast<int>(parameter), 1});
-    llvm::Value* row = b.CreateZExt(call_builtin(b, Builtin::thread), b.getInt64Ty());
+    const auto part = [&](Slot::Role role, int axis) {
+        return tracer.function->getArg(
+            std::ranges::find(tracer.slots, Slot{role, static_cast<int>(parameter), axis}) -
+            tracer.slots.begin());
+    };
+    const auto position = [&](int dimension) {
+        return call_builtin(b, is_for_threads ? Builtin::group_id : Builtin::global_id,
+                            b.getInt32(dimension));
+    };
+    llvm::Value* count = part(Slot::Role::extent, 1);
+    llvm::Value* row = b.CreateLShr(position(0), is_for_threads ? 0 : 5);
+    for (const int dimension : {1, 2})
+        row = b.CreateAdd(b.CreateMul(row, b.getInt64(67)), position(dimension));
+    row = b.CreateAnd(row, b.CreateSub(count, b.getInt64(1)));
+    if (is_for_threads)
+        row = b.CreateAdd(row,
+                          b.CreateMul(b.CreateZExt(call_builtin(b, Builtin::thread), b.getInt64Ty()), count));
     return b.CreateInBoundsGEP(
-        llvm::ArrayType::get(b.getInt8Ty(), tracer.signature.parameters[parameter].type.size), pointer,
-        b.CreateMul(row, tracer.function->getArg(columns - tracer.slots.begin())));
+        llvm::ArrayType::get(b.getInt8Ty(), tracer.signature.parameters[parameter].type.size),
+        part(Slot::Role::pointer, 0), b.CreateMul(row, part(Slot::Role::extent, 2)));
 }
 
-std::vector<ParameterUse> write_sweeps(Tracer& tracer, llvm::Function& function, const TracedKernel& primal,
+std::vector<ParameterUse> write_sweeps(Tracer& tracer, const Primal& linked, const TracedKernel& primal,
                                        const AdjointRequest& request) {
-    const derivatives::Needs needs(function, primal.signature, request);
-    llvm::SmallVector<llvm::Value*> gradients;
-    for (std::size_t next = request.gradients.size();
-         const auto& [wanted, use] : llvm::zip(request.gradients, needs.uses))
-        gradients.push_back(wanted.kind == Gradient::none ? nullptr
-                                                          : gradient_at(tracer, next++, use.has_replicas));
+    const derivatives::Needs needs(linked.function, primal.signature, request, linked.writes);
+    llvm::SmallVector<llvm::Value*> gradients(request.gradients.size());
+    for (std::size_t next = gradients.size();
+         const auto& [gradient, wanted, use] : llvm::zip(gradients, request.gradients, needs.uses)) {
+        if (wanted.kind == Gradient::none) continue;
+        gradient = use.has_replicas ? replica_in(tracer, next, wanted.is_for_threads)
+                                    : tracer.function->getArg(tracer.first_argument[next]);
+        ++next;
+    }
     const std::string full_log = fmt::format(
         "a loop writes an array that the derivative depends on, and has run past the log of {} bytes; "
         "raise log_bytes in adjoint's options, or split the loop into launches",
@@ -130,14 +156,14 @@ TracedAdjoint trace_adjoint(const TracedKernel& primal, const AdjointRequest& re
     tracer.has_unchecked_views = primal.has_unchecked_views;
     for (const Site& site : primal.sites) tracer.site(site);
 
-    llvm::Function& function = link_primal(tracer, primal);
+    const Primal linked = link_primal(tracer, primal, request);
     std::vector<ParameterUse> uses;
     try {
-        uses = write_sweeps(tracer, function, primal, request);
+        uses = write_sweeps(tracer, linked, primal, request);
     } catch (const derivatives::Refusal& refusal) {
         refuse(primal, refusal.what(), refusal.place);
     }
-    function.eraseFromParent();
+    linked.function.eraseFromParent();
     for (const auto& [use, parameter] : llvm::zip(uses, tracer.signature.parameters))
         parameter.writable = use.is_written_again;
 
@@ -159,14 +185,9 @@ std::vector<bool> written_parameters(const TracedKernel& kernel) {
     if (kernel.bitcode.empty() || !kernel.signature.tiles.empty()) return written;
     llvm::LLVMContext context;
     const std::unique_ptr<llvm::Module> module = from_bitcode(kernel.bitcode, context);
-    llvm::Function& function = *module->getFunction(portable_kernel_name);
-    llvm::SmallPtrSet<const llvm::Value*, 8> objects;
-    for (llvm::Instruction& instruction : llvm::instructions(function))
-        if (instruction.mayWriteToMemory()) objects.insert(derivatives::accessed_object(instruction));
-    for (unsigned next = 0; const auto& [number, parameter] : llvm::enumerate(kernel.signature.parameters)) {
-        written[number] = objects.contains(function.getArg(next));
-        next += parameter_slots(parameter.kind, parameter.rank, 0).size();
-    }
+    for (std::size_t number = 0; const ParameterUse& use : derivatives::survey_writes(
+                                     *module->getFunction(portable_kernel_name), kernel.signature))
+        written[number++] = use.is_written;
     return written;
 }
 

@@ -180,6 +180,7 @@ private:
     void split(Instruction& access, llvm::SmallVectorImpl<Instruction*>& pending) {
         const llvm::Use* use = chosen_operand(access);
         if (!use) return;
+        if (builtin_of(&access) == Builtin::tile) refuse_window(tracer_, tracer_.latest());
         const unsigned operand = use->getOperandNo();
         Value* pointer = use->get();
         const llvm::SmallVector<Value*> origins = origins_of(pointer);

@@ -33,7 +33,8 @@ Handle trace::load(Place place, Scalar type) {
 
 void trace::store(Place place, Handle value) {
     Tracer& tracer = Tracer::current();
-    if (tracer.element_scope > place.scope && !tracer.storage(place).within)
+    const Storage& storage = tracer.storage(place);
+    if (storage.outlives_element || (tracer.element_scope > place.scope && !storage.within))
         tracer.fail(
             "the code for one element of a tile cannot assign to a variable outside it; return a value, "
             "or reduce the tile",
@@ -53,6 +54,8 @@ Place checked(Tracer& tracer, Place place) {
     return tracer.place({.pointer = address,
                          .alignment = static_cast<std::uint32_t>(alignment.value()),
                          .within = whole.within,
+                         .holds_i1 = whole.holds_i1,
+                         .outlives_element = whole.outlives_element,
                          .where = whole.where});
 }
 
@@ -114,6 +117,8 @@ Place trace::element(View view, std::span<const Handle> indices, Where where) {
     const Memory& memory = tracer.memory(view);
     Storage storage{
         .pointer = nullptr, .alignment = memory.element.alignment, .within = &memory, .where = where};
+    storage.outlives_element = tracer.element_scope > view.scope &&
+                               memory.pointer->getType()->getPointerAddressSpace() == private_space;
     llvm::SmallVector<Value*, max_rank> at;
     Value* flat = b.getInt64(0);
     for (int axis = 0; const Handle handle : indices) {
@@ -137,6 +142,8 @@ Place trace::component(Place whole, const TypeInfo& element, Index count, Handle
     const auto outer_bounds = std::exchange(unchecked.bounds, {});
     const View parts = view_of(tracer.place(std::move(unchecked)).member(whole.offset), element, count);
     Storage part = tracer.storage(trace::element(parts, {&index, 1}, where));
+    part.outlives_element = tracer.storage(whole).outlives_element ||
+                            (tracer.element_scope > whole.scope && !tracer.storage(whole).within);
     part.bounds.insert(part.bounds.begin(), outer_bounds.begin(), outer_bounds.end());
     return tracer.place(std::move(part));
 }

@@ -59,11 +59,7 @@ void settle_accesses(Tracer& tracer, Where where) {
         const int number = program.operations[constant_operand(call)].access;
         if (number < 0) continue;
         const int parameter = parameter_behind(tracer, call.getArgOperand(1));
-        if (parameter == TileAccess::unknown)
-            tracer.fail(
-                "a TileWindow must be on one of the kernel's arguments, and always on the same; write if_ "
-                "in place of select or swap",
-                where);
+        if (parameter == TileAccess::unknown) refuse_window(tracer, where);
         program.accesses[number].parameter = parameter;
         ++uses[parameter];
     }
@@ -109,6 +105,12 @@ void choose_homes(TileProgram& program, std::vector<int> writes) {
 }
 
 } // namespace
+
+void refuse_window(const Tracer& tracer, Where where) {
+    tracer.fail("a TileWindow must be on one of the kernel's arguments, and always on the same; write if_ in "
+                "place of select or swap",
+                where);
+}
 
 void settle_tiles(Tracer& tracer, Where where) {
     TileProgram& program = tracer.signature.tiles;

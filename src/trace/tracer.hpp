@@ -72,7 +72,9 @@ struct Storage {
     const Memory* within = nullptr; ///< Null for a variable.
     llvm::SmallVector<Bound, 2> bounds;
     bool holds_i1 = false; ///< A variable of type bool.
-    Where where = {};      ///< Of an element.
+    bool outlives_element =
+        false;        ///< It is in a private array from outside the code for one element of a tile.
+    Where where = {}; ///< Of an element.
 };
 
 /// A body that is being traced.
@@ -276,6 +278,8 @@ void settle_copies(llvm::Function& function);
 
 /// Refuses a jump that would leave the scopes from `first` on, if one belongs to tiles or to a derivative.
 void require_no_sealed_scope(const Tracer& tracer, std::size_t first, Where where);
+
+[[noreturn]] void refuse_window(const Tracer& tracer, Where where);
 
 /// Refuses what a kernel with tiles cannot do, and decides where each tile lives. Variables must be values.
 void settle_tiles(Tracer& tracer, Where where);

@@ -129,3 +129,18 @@ TEST_CASE("unsigned elements are not compared with a negative number") {
     CHECK_THROWS_AS(-1 < u + 1U, TraceError);
     CHECK(sum(u == UINT_MAX) + sum(u == 1) == 2);
 }
+
+TEST_CASE("a buffer of bool is written and read as a mask") {
+    const Index count = GENERATE(20, 64, 1024);
+    Buffer<int> x{device(), count};
+    Buffer<bool> mask{device(), count};
+    x = cast<int>(element_index);
+    mask = x % 4 == 1;
+    std::vector<bool> expected;
+    for (int i = 0; i < count; ++i) expected.push_back(i % 4 == 1);
+    CHECK(mask.to_vector() == expected);
+    CHECK(sum(mask) == count / 4);
+    CHECK(sum(select(mask, 2, 0)) == count / 2);
+    fill(mask, true);
+    CHECK(sum(mask) == count);
+}

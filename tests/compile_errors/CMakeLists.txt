@@ -7,5 +7,5 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
 endif()
 
 # Case 0, so that clang-tidy reads the files.
-add_library(lathe_compile_errors OBJECT EXCLUDE_FROM_ALL cases.cpp language_cases.cpp)
+add_library(lathe_compile_errors OBJECT EXCLUDE_FROM_ALL cases.cpp feature_cases.cpp language_cases.cpp)
 target_link_libraries(lathe_compile_errors PRIVATE lathe::lathe)

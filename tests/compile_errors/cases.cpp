@@ -1,5 +1,5 @@
 // Each spelling that must not compile. A case is `#if CASE == n // part of the first error's message`.
-// The ten likeliest mistakes have `likely:` before the message, and their output must also be short.
+// The thirty likeliest mistakes have `likely:` before the message, and their output must also be short.
 #include <lathe/dlpack.hpp>
 #include <lathe/lathe.hpp>
 
@@ -119,17 +119,17 @@ void in_a_kernel([[maybe_unused]] Var<int> i, [[maybe_unused]] Var<unsigned> u, 
 void on_the_host([[maybe_unused]] const Device& device,
                  [[maybe_unused]] const Kernel<void(Var<int>, Span<float>)>& k,
                  [[maybe_unused]] Buffer<float>& floats) {
-#if CASE == 39 // one argument for each
+#if CASE == 39 // likely: one argument for each
     device.launch(k, Range{1}, 1);
-#elif CASE == 40 // element type is not the parameter's
+#elif CASE == 40 // likely: element type is not the parameter's
     device.launch(k, Range{1}, 1, floats.as<int>());
-#elif CASE == 41 // rank is not the span's
+#elif CASE == 41 // likely: rank is not the span's
     device.launch(k, Range{1}, 1, floats.reshape(1, 1));
-#elif CASE == 42 // make the parameter a Span<const T>
+#elif CASE == 42 // likely: make the parameter a Span<const T>
     device.launch(k, Range{1}, 1, std::as_const(floats));
 #elif CASE == 43 // this parameter takes an integer
     device.launch(k, Range{1}, 1.5f, floats);
-#elif CASE == 44 // pass a Buffer
+#elif CASE == 44 // likely: pass a Buffer
     device.launch(k, Range{1}, 1, std::vector<float>{});
 #elif CASE == 45 // takes a host value
     device.launch(k, Range{1}, floats, floats);
@@ -152,7 +152,7 @@ void on_the_host([[maybe_unused]] const Device& device,
     view = std::as_const(floats).subspan(0, 1);
 #elif CASE == 92 // a DLManagedTensor is always writable
     to_dlpack(std::as_const(floats));
-#elif CASE == 54 // write fill(buffer, value)
+#elif CASE == 54 // likely: write fill(buffer, value)
     floats = 0.f;
 #elif CASE == 55 // would be combined as integers
     reduce(floats, 0, [](auto a, auto b) { return a + b; });

@@ -212,10 +212,19 @@ TEST_CASE("forward mode refuses what it would get wrong", "[cpu]") {
         out[global_id()] = x;
         return out[0];
     }),
-               contains("reads that again"));
+               contains("may read that again"));
     CHECK_THAT(refusal([](Var<float>& x, Span<float>) -> Value<float> {
         if_(x > 0, [] { return_(); });
         return x;
     }),
                contains("cannot leave the function that is differentiated"));
+}
+
+TEST_CASE("a second derivative goes through an index that is computed", "[forward]") {
+    const auto f = [](const Var<float>& x) {
+        const Var<Vec<float, 3>> powers{x, x * x, x * x * x};
+        return +powers[global_id()];
+    };
+    CHECK(slopes_at({2, 2, 2}, [&](const Var<float>& x) { return gradient(f, x); }) ==
+          std::vector{0.f, 2.f, 12.f});
 }

@@ -67,6 +67,20 @@ TEST_CASE("a kernel with no sure adjoint is refused by name and line", "[cpu]") 
         y[global_id()] = subgroup_sum(total);
     });
     CHECK_THAT(message, names_line(2) && contains("some work-items end"));
+
+    message = refusal([](In x, Out y, Out, Span<int>) {
+        SharedArray<double> left{64};
+        left[local_id()] = x[local_id()];
+        if_(lane_id() < 16, [] { return_(); });
+        y[local_id()] = subgroup_sum(left[local_id() - 16]);
+    });
+    CHECK_THAT(message, names_line(2) && contains("a store that others may read"));
+
+    message = refusal([](In x, Out, Out, Span<int> counts) {
+        const auto bits = bit_cast<int>(cast<float>(x[0]));
+        counts[0] = bits;
+    });
+    CHECK_THAT(message, names_line(3) && contains("stored as an integer"));
 }
 
 TEST_CASE("an adjoint's arguments are checked", "[cpu]") {
@@ -87,4 +101,11 @@ TEST_CASE("an adjoint's arguments are checked", "[cpu]") {
     CHECK_THAT(refused(back, WithGradient{x, y}, WithGradient{y, dy}),
                contains("gradient of 'x' overlaps argument 'y'"));
     CHECK_THAT(refused(back, WithGradient{x, dx}, WithGradient{x, dx}), contains("overwrites through 'y'"));
+
+    const Kernel relay{"relay(x, y)", [](In from, Out to) {
+        to[1] = 2 * from[0];
+        to[2] = 3 * from[1];
+    }};
+    CHECK_THAT(refused(adjoint(relay), WithGradient{x, dx}, WithGradient{x, dy}),
+               contains("must overlap as they do"));
 }

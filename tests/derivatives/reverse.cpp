@@ -265,3 +265,57 @@ TEST_CASE("a full log is an error that says what to do") {
                contains("256 bytes") && contains("log_bytes"));
     check_adjoint(Range{1}, 1, 1, body);
 }
+
+TEST_CASE("an array in a short loop starts again in each iteration") {
+    check_adjoint(Range{4}, 12, 4, [](In x, Out y) {
+        Var<double> total;
+        for (auto k : range(3)) {
+            PrivateArray<double> own{4};
+            own[global_id()] += x[global_id() + 4 * k];
+            total += sin(own[global_id()]);
+        }
+        y[global_id()] = total;
+    });
+}
+
+TEMPLATE_TEST_CASE("a 16-bit sum over many readers does not stall", "", Half, BFloat16) {
+    using T = TestType;
+    const Kernel kernel{"spread(w, y)", [](Span<const T> w, Span<float> y) {
+        SharedArray<T> copy{1};
+        if_(local_id() == 0, [&] { copy[0] = w[1]; });
+        barrier();
+        y[global_id()] = cast<float>(w[0]) + copy[0];
+    }};
+    const Buffer<T> w{device(), 4};
+    Buffer<T> dw{device(), 4};
+    device().launch(adjoint(kernel), Grid{16, 512}, WithGradient{w.slice(0, 0, 4, 2), dw.slice(0, 0, 4, 2)},
+                    WithGradient{Buffer<float>{device(), 8192}, upload(std::vector(8192, 1.f))});
+    CHECK(Buffer{cast<float>(dw)}.to_vector() == std::vector{8192.f, 0.f, 8192.f, 0.f});
+}
+
+TEST_CASE("a float that very many work-items read keeps its digits") {
+    const Index count = device().info().id == "cpu" ? 40'000'000 : 300'000;
+    const Kernel kernel{"scale(w, y)",
+                        [](Span<const float> w, Span<float> y) { y[global_id()] = w[0] * 0.1f; }};
+    auto dw = upload<float>({0});
+    Buffer<float> ones{device(), count};
+    fill(ones, 1);
+    device().launch(adjoint(kernel), Range{count}, WithGradient{upload<float>({1}), dw},
+                    WithGradient{Buffer<float>{device(), count}, ones});
+    check_close(dw.to_vector(), {0.1f * static_cast<float>(count)}, 1e-4);
+}
+
+TEST_CASE("a kernel may keep counts and lists that the derivative does not need") {
+    const Kernel kernel{"note(x, y, ages, count, list)",
+                        [](In x, Out y, Span<int> ages, Span<int> count, Span<Index> list) {
+        const auto i = global_id();
+        if_(ages[i] < 10, [&] { ages[i] += 1; });
+        if_(x[i] > 0, [&] { list[atomic_add(count[0], 1)] = i; });
+        y[i] = x[i] * x[i];
+    }};
+    auto dx = upload<double>({0, 0});
+    device().launch(adjoint(kernel), Range{2}, WithGradient{upload<double>({3, -1}), dx},
+                    WithGradient{upload<double>({0, 0}), upload<double>({1, 1})}, upload<int>({0, 0}),
+                    upload<int>({0}), upload<Index>({0, 0}));
+    CHECK(dx.to_vector() == Numbers{6, -2});
+}

@@ -91,6 +91,11 @@ TEST_CASE("Mat multiplies matrices and vectors") {
         out[0] = {cosine, -sine, 3, 4};
     }) == std::vector{Square{1, 0, 3, 4}});
 
+    Square halved = expected;
+    halved *= 0.5;
+    CHECK(test::map<int>([&](const Var<Square>& x) { return (x == expected) + 2 * (x != 2 * halved); },
+                         std::vector{expected, halved}) == std::vector{1, 2});
+
     const Buffer squares{device(), std::vector{Square{1, 2, 3, 4}}};
     CHECK(Buffer{determinant(squares * squares) + trace(inverse(squares))}.to_vector() == std::vector{1.5f});
     CHECK(Buffer{squares * Vec{1.f, 1.f}}.to_vector() == std::vector{Vec{3.f, 7.f}});

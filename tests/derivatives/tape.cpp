@@ -185,3 +185,33 @@ TEST_CASE("a tape refuses what would lose a gradient", "[cpu]") {
     CHECK_THAT(message_of<Error>([&] { static_cast<void>(tape.gradient(loss)); }),
                contains("does not watch"));
 }
+
+TEST_CASE("a tape follows what a kernel writes through one view and reads through another", "[tape]") {
+    const Kernel recur{"recur(x, from, to)", [](In x, In from, Out to) {
+        for (auto j : range(x.extent(0))) to[j] = 0.5 * from[j] + x[j];
+    }};
+    check_tape(8, [&](Vector& x) -> Loss {
+        Vector history{device(), 9};
+        device().launch(recur, Range{1}, x, history.subspan(0, 8), history.subspan(1, 8));
+        return sum(history * history, all_axes);
+    });
+}
+
+TEST_CASE("a tape follows a copy of vectors in five axes, and takes its own gradient as a constant",
+          "[tape]") {
+    using Pairs = Buffer<Vec<float, 2>, 5>;
+    Pairs x{device(), {1, 1, 1, 1, 1}, {Vec{1.f, 2.f}}};
+    Pairs copy{device(), {1, 1, 1, 1, 1}};
+    Buffer<float, 0> loss{device()};
+    Tape tape{device()};
+    tape.watch(x);
+    tape.record([&] {
+        copy = x;
+        loss = sum(dot(copy, copy), all_axes);
+    });
+    tape.backward(loss);
+    CHECK(tape.gradient(x).to_vector() == std::vector{Vec{2.f, 4.f}});
+    tape.record([&] { loss = sum(dot(x, tape.gradient(x)) * 3 + length(tape.gradient(x)), all_axes); });
+    tape.backward(loss);
+    CHECK(tape.gradient(x).to_vector() == std::vector{Vec{6.f, 12.f}});
+}

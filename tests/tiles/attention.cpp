@@ -71,6 +71,16 @@ TEST_CASE("attention with the most channels", "[fp16]") {
     CHECK(worst_error<Half>({20, 40, 256, 256, true}) < 0.004);
 }
 
+TEST_CASE("attention takes scores of any size") {
+    Buffer<float, 4> q{device(), {1, 1, 8, 64}};
+    Buffer<float, 4> ones{device(), {1, 1, 8, 64}};
+    Buffer<float, 4> out{device(), {1, 1, 8, 64}};
+    q = 20'000.f + 37.7f * element_index;
+    fill(ones, 1);
+    attention(q, q, ones, out);
+    CHECK(out.to_vector() == ones.to_vector());
+}
+
 TEST_CASE("attention names what it cannot take") {
     Buffer<float, 4> x{device(), {1, 3, 4, 8}};
     const Buffer<float, 4> two_heads{device(), {1, 2, 4, 8}};

@@ -149,3 +149,32 @@ TEST_CASE("mistakes with tiles are named", "[operations]") {
                contains("cannot leave the loop of tile_steps"));
     CHECK_THAT(refusal_of([](auto, auto) {}), contains("Tiles"));
 }
+
+TEST_CASE("an unchecked map reads nothing for a place past the edge", "[operations]") {
+    const Kernel kernel{"rows(ids, table, out)", Options{.checked = false},
+                        [](Span<const int, 2> ids, Span<const float> table, Span<float, 2> out) {
+        const TileWindow window{out, {0, 0}, {16, 16}};
+        const auto look_up = [&](auto, auto, auto id) { return table[id - 1'000'000]; };
+        window.store(window.map(look_up, TileWindow{ids, {0, 0}, {16, 1}}.load()));
+    }};
+    Buffer<float, 2> out{device(), {2, 1}};
+    device().launch(kernel, Tiles{1}, Buffer<int, 2>{device(), {2, 1}, {1'000'001, 1'000'000}},
+                    Buffer{device(), std::vector{5.f, 7.f}}, out);
+    CHECK(out.to_vector() == std::vector{7.f, 5.f});
+}
+
+TEST_CASE("a window on a chosen span, and a map that writes an outer array, are refused") {
+    const auto refusal = [](const std::function<void(Span<float, 2>, Span<float, 2>)>& body) {
+        return message_of<TraceError>(
+            [&] { Kernel{"test", [&](Span<float, 2> a, Span<float, 2> b) { body(a, b); }}; });
+    };
+    CHECK_THAT(refusal([](Span<float, 2> a, Span<float, 2> b) {
+        TileWindow{select(group_id() == 0, a, b), {0, 0}, {16, 16}}.store(Tile<float>{16, 16});
+    }),
+               contains("in place of select or swap"));
+    CHECK_THAT(refusal([](Span<float, 2>, Span<float, 2>) {
+        PrivateArray<float> count{1};
+        static_cast<void>(map([&](auto x) { return +(count[0] += x); }, Tile<float>{16, 16}));
+    }),
+               contains("outside it"));
+}

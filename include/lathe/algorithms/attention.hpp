@@ -42,10 +42,10 @@ void attend(const AttentionPlan& plan, const Span<const T, 2>& q, const Span<con
             scores =
                 select(column_numbers(plan.keys) < limits, scores, -std::numeric_limits<Sum>::infinity());
         });
-        const Tile<Sum> next = max(greatest, max(scores, Axis{1}) * factor);
-        const Tile<Sum> shrink = exp2(greatest - next);
-        const Tile<Sum> weights =
-            map([&](auto score, auto most) { return exp2(score * factor - most); }, scores, next);
+        const Tile<Sum> next = max(greatest, max(scores, Axis{1}));
+        const Tile<Sum> shrink = exp2((greatest - next) * factor);
+        // The difference comes first, so that it is exactly zero at the greatest score however large that is.
+        const Tile<Sum> weights = exp2((scores - next) * factor);
         greatest = next;
         weight = weight * shrink + sum(weights, Axis{1});
         total *= shrink;
@@ -79,7 +79,7 @@ void attention(const Q& q, const K& k, const V& v, Out&& out, const Attention& o
         options.scale.value_or(1 / std::sqrt(static_cast<double>(std::max<Index>(q.extent(3), 1))));
     const auto factor = static_cast<Sum>(scale * std::numbers::log2e);
     if (!(factor > 0 && std::isfinite(factor)))
-        throw Error("the scale of attention must be positive and finite, not " + std::to_string(scale));
+        throw Error("the scale of attention must be positive and finite in the type of its sums");
     if (out.size() == 0) return;
 
     using In = Span<const T, 4>;

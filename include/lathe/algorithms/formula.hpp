@@ -17,7 +17,7 @@ LATHE_API std::uint64_t numbered(std::atomic<std::uint64_t>& number);
 /// A number for these types, which is never zero. An address would not do, since a plug-in may be unloaded.
 template <class... Identity>
 std::uint64_t number_for() {
-    static constinit std::atomic<std::uint64_t> number = 0;
+    static std::atomic<std::uint64_t> number{0};
     return numbered(number);
 }
 

@@ -100,7 +100,7 @@ template <Elements E, WritableBuffer Out, std::floating_point T>
 void histogram(const E& values, Out&& counts, T low, T high) {
     if (!(low < high && std::isfinite((high - low) * static_cast<T>(counts.size()))))
         throw Error("a histogram's range, from " + std::to_string(low) + " to " + std::to_string(high) +
-                    ", must rise and be finite");
+                    ", must rise, and its width times the number of bins must be finite");
     histogram(lathe::map(detail::BinOf<T>{}, values, low, high, static_cast<Index>(counts.size())), counts);
 }
 

@@ -177,6 +177,12 @@ struct Cast : LibraryFunction {
 
 } // namespace detail::each
 
+/// For `outputs(s, c) = sincos(x)`.
+template <Elements A>
+auto sincos(const A& a) {
+    return std::tuple{sin(a), cos(a)};
+}
+
 template <Elements A>
 auto trace(const A& a) {
     return lathe::map(detail::each::Trace{}, a);

@@ -178,11 +178,21 @@ Value<bool> operator!=(const Z& z, const W& w) {
     return !(z == w);
 }
 
+/// Converts both parts to `T`.
+template <std::floating_point T, detail::ComplexOperand Z>
+auto cast(const Z& z) {
+    return detail::complex_of(cast<T>(z.re), cast<T>(z.im));
+}
+
+/// On the host it rounds, as a number's `*=` does.
 #define LATHE_COMPLEX_ASSIGN(symbol, op)                                                                     \
     template <detail::ComplexOperand Z, class B>                                                             \
         requires Operand<B> || detail::ComplexOperand<B>                                                     \
     Z& operator symbol(Z& z, const B& b) {                                                                   \
-        return z = z op b;                                                                                   \
+        if constexpr (Variable<Z>)                                                                           \
+            return z = z op b;                                                                               \
+        else                                                                                                 \
+            return z = cast<decltype(z.re)>(z op b);                                                         \
     }
 LATHE_COMPLEX_ASSIGN(+=, +)
 LATHE_COMPLEX_ASSIGN(-=, -)

@@ -41,7 +41,7 @@ P parameter(std::size_t index) {
 /// The number of the trace's parameters that the first `count` of `P` are made of.
 template <ParameterOrGroup... P>
 constexpr std::size_t parameters_before(std::size_t count) {
-    constexpr std::size_t widths[] = {Flat<P>::size...};
+    constexpr std::size_t widths[] = {flat_size<P>...};
     std::size_t total = 0;
     while (count > 0) total += widths[--count];
     return total;
@@ -55,12 +55,21 @@ P parameter(std::size_t first) {
     }(MemberTypes<P>{}, std::make_index_sequence<MemberTypes<P>::size>{});
 }
 
-/// Calls `body` with the trace's parameters, from the first on, as lvalues.
+template <class R, class... P, std::invocable<P&...> F>
+R call_with_lvalues(F& body, P&&... parameters) {
+    return body(parameters...);
+}
+
+template <class R, ParameterOrGroup... P, std::invocable<P&...> F, std::size_t... I>
+R call_with_parameters(F& body, std::index_sequence<I...>) {
+    return call_with_lvalues<R>(body, parameter<P>(parameters_before<P...>(I))...);
+}
+
+/// Calls `body` with the trace's parameters, from the first on, as lvalues. It has no lambda, since nvcc 13.0
+/// loses a pack in one.
 template <class R, ParameterOrGroup... P, std::invocable<P&...> F>
 R call_with_parameters(F& body) {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) -> R {
-        return [&](P&&... p) -> R { return body(p...); }(parameter<P>(parameters_before<P...>(I))...);
-    }(std::index_sequence_for<P...>{});
+    return call_with_parameters<R, P...>(body, std::index_sequence_for<P...>{});
 }
 
 } // namespace lathe::detail

@@ -200,11 +200,39 @@ auto operator*(const V& v, const A& a) {
     return transpose(a) * v;
 }
 
+/// Converts each entry to `T`.
+template <ScalarElement T, detail::MatOperand A>
+auto cast(const A& a) {
+    using namespace detail;
+    return mat_of<rows_of<A>, columns_of<A>>([&](int r, int c) { return cast<T>(entry(a, r, c)); });
+}
+
+template <detail::MatOperand A, detail::MatOperand B>
+    requires(Variable<A> || Variable<B>)
+Value<bool> operator==(const A& a, const B& b) {
+    using namespace detail;
+    static_assert(mat_shape<A> == mat_shape<B>, "lathe: these matrices differ in shape");
+    const auto differs = [&](int n) {
+        return entry(a, n / columns_of<A>, n % columns_of<A>) !=
+               entry(b, n / columns_of<A>, n % columns_of<A>);
+    };
+    return sum_of_terms<rows_of<A> * columns_of<A>>(differs) == 0;
+}
+template <detail::MatOperand A, detail::MatOperand B>
+    requires(Variable<A> || Variable<B>)
+Value<bool> operator!=(const A& a, const B& b) {
+    return !(a == b);
+}
+
+/// On the host it rounds, as a number's `*=` does.
 #define LATHE_MAT_ASSIGN(symbol, op)                                                                         \
     template <detail::MatOperand A, class B>                                                                 \
         requires Operand<B> || detail::MatOperand<B>                                                         \
     A& operator symbol(A& a, const B& b) {                                                                   \
-        return a = a op b;                                                                                   \
+        if constexpr (Variable<A>)                                                                           \
+            return a = a op b;                                                                               \
+        else                                                                                                 \
+            return a = cast<decltype(detail::entry(a, 0, 0))>(a op b);                                       \
     }
 LATHE_MAT_ASSIGN(+=, +)
 LATHE_MAT_ASSIGN(-=, -)

@@ -16,9 +16,11 @@ struct Bound {
 
 template <class... Context>
 constexpr void refuse_const_assignment() {
-    static_assert(allowed<Context...>, "lathe: this variable or element is const; to write it, take Span<T> "
-                                       "rather than Span<const T>, and capture variables with [&]. What "
-                                       "select or a Function gives is a copy");
+    static_assert(
+        allowed<Context...>,
+        "lathe: this variable or element is const; to write it, declare it without const, take Span<T> "
+        "rather than Span<const T>, and capture variables with [&]. What "
+        "select or a Function gives is a copy");
 }
 
 template <class... Context>

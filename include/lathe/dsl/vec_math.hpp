@@ -143,6 +143,11 @@ LATHE_VEC_FUNCTION(max)
 LATHE_VEC_FUNCTION(clamp)
 #undef LATHE_VEC_FUNCTION
 
+template <detail::VecOperand A>
+auto sincos(const A& a) {
+    return std::pair{sin(a), cos(a)};
+}
+
 // These outrank the standard library's templates.
 template <detail::VecOperand A>
 auto min(const A& a, const A& b) {

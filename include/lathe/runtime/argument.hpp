@@ -118,7 +118,8 @@ constexpr void require_match() {
                           "lathe: the argument's element type is not the parameter's; change one, or write "
                           "buffer.as<T>()");
             static_assert(Bare::rank == info.rank || Bare::lathe_kind != info.kind,
-                          "lathe: the buffer's rank is not the span's; write buffer.reshape(extents...)");
+                          "lathe: the buffer's rank is not the span's; give the parameter that rank, as in "
+                          "Span<T, 2>, or pass buffer.reshape(extents...), with_axis or pick");
             static_assert(
                 (!info.writable && info.kind == ParameterKind::span) || HasGradient<A> ||
                     !(std::is_const_v<typename Bare::Type> || std::is_const_v<std::remove_reference_t<A>>),

@@ -77,10 +77,10 @@ struct Extents {
 template <MaybeConstElement T, int Rank = 1>
 class BufferView {
     static_assert(Rank >= 0 && Rank <= max_rank, "lathe: a buffer's rank is 0 to 5");
-    using Stored = std::remove_const_t<T>;
 
 public:
     using Type = T;
+    using Stored = std::remove_const_t<T>;
     static constexpr int rank = Rank;
     static constexpr detail::ParameterKind lathe_kind = detail::ParameterKind::span;
 
