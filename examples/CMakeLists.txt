@@ -39,6 +39,7 @@ if(LATHE_BUILD_TESTS)
         lathe_test_on(cpu NAME example.gpt2 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpt2/same-as-reference
             ${PROJECT_BINARY_DIR}/examples/gpt2 ${LATHE_JUDGE_GPT2_DIR})
     endif()
+    lathe_test_on(cpu NAME manual.tutorial COMMAND ${PROJECT_SOURCE_DIR}/tests/manual/check-tutorial $<TARGET_FILE:heat>)
     lathe_test_on(cuda_sm_90 NAME example.attention COMMAND attention)
     lathe_add_test(NAME example.halo_exchange JUDGES MPIRUN COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/interop/same-on-four-ranks
         ${LATHE_JUDGE_MPIRUN} ${PROJECT_BINARY_DIR}/examples/halo_exchange)

@@ -39,7 +39,10 @@ void trace::barrier(Where where) {
                              tracer.builder.getInt32(tracer.site(Site::Kind::barrier, "", where))));
 }
 
-void trace::subgroup_barrier() { call_builtin(tracer_using_subgroups().builder, Builtin::subgroup_barrier); }
+void trace::subgroup_barrier() {
+    Tracer& tracer = tracer_using_subgroups();
+    tracer.sign(call_builtin(tracer.builder, Builtin::subgroup_barrier));
+}
 
 Handle trace::shuffle(Handle value, Handle lane, Source source_is) {
     Tracer& tracer = tracer_using_subgroups();

@@ -85,10 +85,13 @@ Argument argument(A&& a) {
         return {ParameterKind::value, &ElementTraits<HostType<Bare>>::info, &a.get(), nullptr, false,
                 &a.lathe_cell()};
     } else {
-        static_assert(Element<HostType<Bare>>,
-                      "lathe: an argument is a number, a Vec, a LATHE_STRUCT, a Buffer or a "
-                      "Pipe; copy a container to the device with Buffer{device, data}");
-        return {ParameterKind::value, &ElementTraits<HostType<Bare>>::info, std::addressof(a)};
+        constexpr bool is_value = Element<HostType<Bare>>;
+        static_assert(is_value, "lathe: an argument is a number, a Vec, a LATHE_STRUCT, a Buffer or a "
+                                "Pipe; copy a container to the device with Buffer{device, data}");
+        if constexpr (is_value)
+            return {ParameterKind::value, &ElementTraits<HostType<Bare>>::info, std::addressof(a)};
+        else
+            return {};
     }
 }
 

@@ -1,4 +1,15 @@
 // Cuts vectorised code into regions at its barriers.
+//
+// One thread runs a whole group, a chunk of lanes at a time. So a barrier needs no waiting: every chunk runs
+// up to it before any runs on. A value that is needed past one goes in its chunk's frame.
+//
+//     v = x[i];                 for each chunk: { v = x[i]; frame[chunk].v = v; tile[t] = v; }
+//     tile[t] = v;        ->
+//     barrier();                for each chunk: { y[i] = tile[t ^ 1] - frame[chunk].v; }
+//     y[i] = tile[t ^ 1] - v;
+//
+// A region may end at several barriers, as in a loop. The first chunk's choice then stands, and a chunk that
+// makes another is a fault.
 #include "targets/cpu/barriers.hpp"
 
 #include "compile/regions.hpp"

@@ -1,4 +1,14 @@
-// Infers shapes, starting from the hope that everything is uniform.
+// Infers how each value varies across the lanes, which decides what the vectoriser makes of it:
+//
+//     i = global_id()        linear, with a stride of 1     one scalar, for lane 0
+//     k = n * 3              uniform                        one scalar
+//     j = min(i + k, last)   linear, under a guard          that scalar, and a test that no lane is clamped
+//     v = x[j]               varying                        one vector load if the test holds, or else a
+//     gather
+//
+// It starts from the hope that everything is uniform, and gives up what it must until nothing changes. A
+// branch on a value that is not uniform makes the phis vary where its lanes meet again, and those may steer
+// more branches; so the schedule's divergence is found in the same loop.
 #include "targets/cpu/shapes.hpp"
 
 #include "ir/builtins.hpp"

@@ -1,4 +1,10 @@
 // Chooses how PoCL compiles a kernel's barriers.
+//
+// It prefers a compiler that gets some kernels wrong, and takes its other one for a loop that has a barrier
+// and two exits. So each kernel starts with such a loop, which runs once:
+//
+//     body;      ->      do { barrier(); if (always) break; barrier(); } while (never);
+//                        body;
 #include "targets/spirv/lower.hpp"
 
 namespace lathe::detail::spirv {
