@@ -24,6 +24,23 @@ if(NOT fmt_FOUND OR fmt_VERSION VERSION_LESS 9)
 endif()
 find_package(Threads REQUIRED)
 
+include(CheckSymbolExists)
+block()
+    set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+    check_symbol_exists(gettid unistd.h LATHE_HAS_GETTID)
+endblock()
+if(NOT LATHE_HAS_GETTID)
+    include_directories(SYSTEM ${CMAKE_CURRENT_LIST_DIR}/old_glibc)
+endif()
+
+# lathe_build_without(WHAT LOSS REMEDY...): reports a dependency that is missing, and that a build can do without.
+function(lathe_build_without what loss)
+    if(LATHE_REQUIRE_COMPLETE)
+        message(FATAL_ERROR "Without ${what}, Lathe is not complete: ${loss}. " ${ARGN})
+    endif()
+    message(WARNING "Lathe is being built without ${what}, so ${loss}. " ${ARGN})
+endfunction()
+
 llvm_map_components_to_libnames(LATHE_LLVM_LIBRARIES
     bitreader bitwriter linker passes orcjit native nativecodegen NVPTXCodeGen NVPTXDesc NVPTXInfo
     SPIRVCodeGen SPIRVDesc SPIRVInfo)

@@ -40,11 +40,16 @@ function(lathe_install_notice name inside)
 endfunction()
 
 lathe_install_notice(llvm "${LLVM_INCLUDE_DIRS}" llvm-22-dev llvm)
-lathe_install_notice(libclc "${LATHE_LIBCLC}" libclc-22 libclc)
+if(LATHE_LIBCLC)
+    lathe_install_notice(libclc "${LATHE_LIBCLC}" libclc-22 libclc)
+endif()
 # Under Conan, fmt_DIR is in the build tree.
 set(inside_fmt ${fmt_INCLUDE_DIRS} ${fmt_DIR})
 lathe_install_notice(fmt "${inside_fmt}" libfmt-dev fmt)
-lathe_install_notice(level-zero "${LATHE_LEVEL_ZERO_INCLUDE_DIR}" libze-dev level-zero level-zero-headers)
+if(LATHE_LEVEL_ZERO_INCLUDE_DIR)
+    file(REAL_PATH ${LATHE_LEVEL_ZERO_INCLUDE_DIR}/level_zero inside_level_zero)
+    lathe_install_notice(level-zero "${inside_level_zero}" libze-dev level-zero level-zero-headers)
+endif()
 lathe_install_notice(opencl-headers "${LATHE_OPENCL_INCLUDE_DIR}" opencl-c-headers opencl-headers opencl)
 # These come in through LLVM, if it was built with them.
 if(ZLIB_INCLUDE_DIRS)

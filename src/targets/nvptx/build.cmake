@@ -2,8 +2,9 @@
 find_file(LATHE_LIBCLC nvptx64--.bc PATHS /usr/lib/clc /usr/lib64/clc PATH_SUFFIXES share/clc lib/clc
     DOC "libclc's bitcode for NVPTX, from the same release as LLVM")
 if(NOT LATHE_LIBCLC)
-    message(FATAL_ERROR "Lathe needs libclc. On Debian, install libclc-22. Elsewhere, set LATHE_LIBCLC to the "
-                        "path of nvptx64--.bc.")
+    lathe_build_without(libclc "on NVIDIA GPUs, functions such as sin and exp need the CUDA toolkit at run time"
+        "On Debian, install libclc-22. Elsewhere, set LATHE_LIBCLC to the path of nvptx64--.bc.")
+    return()
 endif()
 
 set(unary rsqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh

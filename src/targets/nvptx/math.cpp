@@ -13,10 +13,12 @@
 #include <cstdlib>
 #include <numbers>
 
-// The part of libclc that build.cmake cuts out.
+// The part of libclc that build.cmake cuts out, if it found libclc.
+#ifdef LATHE_LIBCLC_SUBSET
 asm(".pushsection .rodata\n.balign 16\nlathe_libclc_start:\n.incbin \"" LATHE_LIBCLC_SUBSET
     "\"\nlathe_libclc_end:\n.popsection");
 extern "C" __attribute__((visibility("hidden"))) const char lathe_libclc_start[], lathe_libclc_end[];
+#endif
 
 namespace lathe::detail::nvptx {
 namespace {
@@ -37,6 +39,16 @@ std::string find_libdevice() {
 std::unique_ptr<llvm::MemoryBuffer> read_libdevice() {
     auto file = llvm::MemoryBuffer::getFile(find_libdevice());
     return file ? std::move(*file) : nullptr;
+}
+
+llvm::MemoryBufferRef built_in_libclc() {
+#ifdef LATHE_LIBCLC_SUBSET
+    return {{lathe_libclc_start, static_cast<std::size_t>(lathe_libclc_end - lathe_libclc_start)}, "libclc"};
+#else
+    throw CompileError(
+        "this Lathe was built without libclc, so on NVIDIA GPUs functions such as sin and exp need "
+        "nvvm/libdevice/libdevice.10.bc; set CUDA_HOME to a CUDA toolkit, or build Lathe again with libclc");
+#endif
 }
 
 /// The hardware's own instruction, where it is accurate enough or `fast_math` asks for it.
@@ -103,11 +115,7 @@ bool lower_math(Entry& entry, const PtxLevel& level) {
         return b.CreateCall(entry.module->getOrInsertFunction(name, call.getFunctionType()),
                             llvm::SmallVector<Value*, 2>(call.args()));
     });
-    link(*entry.module,
-         libdevice ? libdevice->getMemBufferRef()
-                   : llvm::MemoryBufferRef({lathe_libclc_start,
-                                            static_cast<std::size_t>(lathe_libclc_end - lathe_libclc_start)},
-                                           "libclc"));
+    link(*entry.module, libdevice ? libdevice->getMemBufferRef() : built_in_libclc());
     for (llvm::GlobalValue& global : entry.module->global_values()) {
         if (&global == entry.function || global.isDeclaration()) continue;
         global.setLinkage(llvm::GlobalValue::InternalLinkage);
