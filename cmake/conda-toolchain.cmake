@@ -10,15 +10,11 @@ set(CMAKE_SYSTEM_IGNORE_PREFIX_PATH / /usr /usr/local)
 set(CMAKE_DISABLE_FIND_PACKAGE_MPI ON)
 set(CMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit ON)
 
-# Programs use the toolchain's libstdc++, zlib and zstd, since the system's may be older or missing.
-foreach(kind EXE SHARED MODULE)
-    set(CMAKE_${kind}_LINKER_FLAGS_INIT
-        "\"-Wl,-rpath,${CMAKE_CURRENT_LIST_DIR}/lib,-rpath-link,${CMAKE_CURRENT_LIST_DIR}/lib\"")
-endforeach()
-
-# In glibc 2.28, these are not yet part of libc.
+# In glibc 2.28, threads and dlopen are not yet part of libc. Programs use the toolchain's libstdc++, zlib and zstd,
+# since the system's may be older or missing. These come last on the command line, after a target's own paths.
 foreach(language C CXX)
-    set(CMAKE_${language}_STANDARD_LIBRARIES_INIT "-pthread -ldl")
+    set(CMAKE_${language}_STANDARD_LIBRARIES_INIT
+        "-pthread -ldl \"-Wl,-rpath,${CMAKE_CURRENT_LIST_DIR}/lib,-rpath-link,${CMAKE_CURRENT_LIST_DIR}/lib\"")
 endforeach()
 
 # conda-forge's libraries move on, and a new deprecation in one must not stop a build.
