@@ -7,6 +7,7 @@ option(LATHE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(LATHE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_REQUIRE_COMPLETE "Refuse to build without libclc or Level Zero's header" OFF)
+option(LATHE_OLD_LIBSTDCXX "Let a library built by GCC 12 run with GCC 11's libstdc++" OFF)
 option(LATHE_BUNDLE_FMT "Install a copy of fmt beside the library, if fmt is a shared library" ON)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

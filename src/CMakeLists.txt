@@ -40,6 +40,17 @@ if(LATHE_BUNDLE_FMT AND fmt_type STREQUAL SHARED_LIBRARY)
     set_target_properties(lathe PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
+# This is all that GCC 12 takes from its libstdc++ and GCC 11's lacks. exports.map keeps the copy private.
+if(LATHE_OLD_LIBSTDCXX)
+    file(CONFIGURE OUTPUT old_libstdcxx.cpp CONTENT [[
+#include <condition_variable>
+void std::condition_variable::wait(std::unique_lock<std::mutex>& lock) {
+    pthread_cond_wait(native_handle(), lock.mutex()->native_handle());
+}
+]])
+    target_sources(lathe PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/old_libstdcxx.cpp)
+endif()
+
 # A target or a driver that needs more than its sources says so in its own folder.
 file(GLOB parts CONFIGURE_DEPENDS */*/build.cmake)
 foreach(part IN LISTS parts)
