@@ -1,0 +1,43 @@
+# Installs the archive that the triplet names, or else the environment.
+foreach(name LATHE_ARCHIVE LATHE_ARCHIVE_SHA512)
+    if(NOT DEFINED ${name})
+        set(${name} "$ENV{${name}}")
+    endif()
+endforeach()
+string(TOLOWER "${LATHE_ARCHIVE_SHA512}" expected)
+if(NOT LATHE_ARCHIVE MATCHES "^(/|[a-z]+://)" OR NOT expected MATCHES "^[0-9a-f]+$")
+    message(FATAL_ERROR "lathe[prebuilt] needs LATHE_ARCHIVE, the archive's absolute path or URL, and "
+                        "LATHE_ARCHIVE_SHA512, its checksum. Set them in the environment or the triplet.")
+endif()
+
+if(LATHE_ARCHIVE MATCHES "^(file://)?(/.*)")
+    set(archive "${CMAKE_MATCH_2}")
+    if(NOT EXISTS "${archive}")
+        message(FATAL_ERROR "There is no archive at ${archive}.")
+    endif()
+    file(SHA512 "${archive}" actual)
+    if(NOT actual STREQUAL expected)
+        message(FATAL_ERROR "The checksum is wrong: ${archive} has the SHA-512 ${actual}.")
+    endif()
+else()
+    string(SUBSTRING "${expected}" 0 16 tag)
+    vcpkg_download_distfile(archive URLS "${LATHE_ARCHIVE}" FILENAME "lathe-${tag}.tar.gz" SHA512 "${expected}")
+endif()
+vcpkg_extract_source_archive(unpacked ARCHIVE "${archive}")
+
+file(READ "${CURRENT_PORT_DIR}/vcpkg.json" port)
+string(JSON version GET "${port}" version)
+if(NOT EXISTS "${unpacked}/lib/liblathe.so.${version}")
+    message(FATAL_ERROR "${LATHE_ARCHIVE} is not an archive of Lathe ${version}.")
+endif()
+file(COPY "${unpacked}/" DESTINATION "${CURRENT_PACKAGES_DIR}")
+
+# vcpkg allows no bin/. The programs find the library by a relative path, so they stay at the same depth.
+file(RENAME "${CURRENT_PACKAGES_DIR}/bin" "${CURRENT_PACKAGES_DIR}/libexec")
+file(GLOB programs RELATIVE "${CURRENT_PACKAGES_DIR}/libexec" "${CURRENT_PACKAGES_DIR}/libexec/*")
+file(MAKE_DIRECTORY "${CURRENT_PACKAGES_DIR}/tools/lathe")
+foreach(program IN LISTS programs)
+    file(CREATE_LINK "../../libexec/${program}" "${CURRENT_PACKAGES_DIR}/tools/lathe/${program}" SYMBOLIC)
+endforeach()
+# Rewriting the library's search path would lose the fmt beside it.
+set(VCPKG_FIXUP_ELF_RPATH OFF)
