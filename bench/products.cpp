@@ -64,7 +64,7 @@ Figures beside_triton() {
             const auto rows = TileWindow{left, {top, 0}, {128, 64}}.going_right();
             const auto columns = TileWindow{right, {0, first}, {64, 256}}.going_down();
             Tile<float> sums{128, 256};
-            for (auto [step, x, y] : tile_steps((left.extent(1) + 63) / 64, rows, columns))
+            for (const auto& [step, x, y] : tile_steps((left.extent(1) + 63) / 64, rows, columns))
                 sums.multiply_add(x, y);
             TileWindow{out, {top, first}, {128, 256}}.store(cast<BFloat16>(sums));
         }};

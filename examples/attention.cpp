@@ -19,7 +19,7 @@ int main() try {
         Tile<float> peak{side, 1, -INFINITY};
         Tile<float> weight{side, 1};
         Tile<float> total{side, width};
-        for (auto [step, keys, values] : tile_steps(group_id() + 1, all_keys, all_values)) {
+        for (const auto& [step, keys, values] : tile_steps(group_id() + 1, all_keys, all_values)) {
             Tile<float> scores{side, side};
             scores.multiply_add(queries, keys.transposed());
             const Tile<bool> is_seen = step * side + column_numbers(side) <= top + row_numbers(side);

@@ -29,8 +29,8 @@ std::ifstream open_file(const std::filesystem::path& path) {
 /// A safetensors file: the length of a JSON header, the header, and then the tensors that it describes.
 class Weights {
 public:
-    Weights(Device device, const std::filesystem::path& path)
-        : device_{std::move(device)}, file_{open_file(path)} {
+    Weights(const Device& device, const std::filesystem::path& path)
+        : device_{device}, file_{open_file(path)} {
         std::uint64_t length = 0;
         file_.read(reinterpret_cast<char*>(&length), sizeof length);
         if (!file_ || length > std::filesystem::file_size(path))

@@ -25,8 +25,8 @@ std::size_t choice_setting(const char* variable, std::initializer_list<const cha
     const auto* found =
         llvm::find_if(choices, [&](const char* choice) { return value.equals_insensitive(choice); });
     if (found == choices.end())
-        throw Error(
-            fmt::format("{} is '{}'; write one of {}", variable, value.str(), fmt::join(choices, ", ")));
+        throw Error(fmt::format("{} is '{}'; write one of {}", variable, value.str(),
+                                fmt::join(choices.begin(), choices.end(), ", ")));
     return found - choices.begin();
 }
 

@@ -40,7 +40,7 @@ void Steps::place(int depth, Value* ring, Value* signals) {
 Stage Steps::stage_in(const Stream& stream, Int turn) {
     int offset = 0;
     for (const Stream* earlier = streams.data(); earlier != &stream; ++earlier)
-        offset += earlier->stage ? earlier->stage->bytes() : 0;
+        if (const auto& stage = earlier->stage) offset += stage->bytes();
     Value* start = b_.CreateInBoundsPtrAdd(ring_, (turn % depth_ * bytes()).wide());
     return stream.stage.value_or(Stage{}).at(b_.CreateInBoundsPtrAdd(start, b_.getInt64(offset)));
 }

@@ -42,6 +42,7 @@ std::vector<Parameter> parameters_for(const TracedKernel& primal, const AdjointR
 
 std::vector<ParameterInfo> infos_of(const std::vector<Parameter>& parameters) {
     std::vector<ParameterInfo> infos;
+    infos.reserve(parameters.size());
     for (const auto& [name, kind, type, rank, writable] : parameters)
         infos.push_back(
             {kind, {type.name.c_str(), type.size, type.alignment, type.aggregate, type.scalar}, rank});
@@ -181,6 +182,7 @@ TracedAdjoint trace_adjoint(const TracedKernel& primal, const AdjointRequest& re
 
 std::vector<bool> written_parameters(const TracedKernel& kernel) {
     std::vector<bool> written;
+    written.reserve(kernel.signature.parameters.size());
     for (const Parameter& parameter : kernel.signature.parameters) written.push_back(parameter.writable);
     if (kernel.bitcode.empty() || !kernel.signature.tiles.empty()) return written;
     llvm::LLVMContext context;

@@ -96,6 +96,7 @@ std::shared_ptr<const TracedFunction> finish_function(Tracer& tracer, Where wher
     settle_spans(tracer, where);
     promote_variables(*tracer.function);
     std::vector<std::array<int, 2>> indices;
+    indices.reserve(tracer.first_argument.size());
     for (std::size_t owner = 0; owner < tracer.first_argument.size(); ++owner)
         indices.push_back(indices_into(tracer, owner));
     return std::make_shared<TracedFunction>(

@@ -144,7 +144,7 @@ TEST_CASE("loads whose lanes keep a pattern give each lane its own element") {
     Buffer<int, 2> out{device(), {6, count}};
     for (const int shift : {0, 3, 32}) {
         device().launch(kernel, Range{count}, in, out, shift);
-        CHECK(out.to_vector() == tabulate(6 * count, [&](int n) {
+        CHECK(out.to_vector() == tabulate(Index{6} * count, [&](int n) {
             const int i = n % count + shift;
             return std::apply([&](auto... place) { return std::array{place...}[n / count]; }, places(i, i));
         }));

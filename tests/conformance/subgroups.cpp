@@ -165,7 +165,7 @@ TEST_CASE("ranks are those of a stable sort", "[subgroups]") {
     }};
     Buffer<int, 2> out{device(), {2, count}};
     device().launch(kernel, Grid{1, count}, Buffer{device(), keys}, out);
-    CHECK(out.to_vector() == tabulate(2 * count, [&](int n) {
+    CHECK(out.to_vector() == tabulate(Index{2} * count, [&](int n) {
         const int i = n % count;
         int rank = 0;
         for (int j = 0; j < count; ++j)

@@ -128,7 +128,7 @@ TEST_CASE("the gradient of a broadcast number is summed without stalling", "[tap
     tape.watch(scale);
     tape.record([&] { loss = sum(scale * (zeros + 0.1f), all_axes); });
     tape.backward(loss);
-    check_close<float>({tape.gradient(scale).value()}, {0.1f * count}, 1e-5);
+    check_close<float>({tape.gradient(scale).value()}, {0.1f * static_cast<float>(count)}, 1e-5);
 }
 
 TEST_CASE("a step of descent can be one graph", "[tape][graph]") {

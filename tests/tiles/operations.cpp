@@ -79,7 +79,7 @@ TEST_CASE("a product feeds the next, in loops within loops", "[operations][fp16]
         Tile<float> total{64, 32};
         for (auto turn : range(2)) {
             Tile<float> square{64, 64};
-            for (auto [step, x] : tile_steps(turn * 6 + 1, first.going_right()))
+            for (const auto& [step, x] : tile_steps(turn * 6 + 1, first.going_right()))
                 square.multiply_add(x, x.transposed());
             total.multiply_add(cast<Half>(square), first.load());
         }
@@ -99,7 +99,7 @@ TEST_CASE("a product feeds the next, in loops within loops", "[operations][fp16]
 TEST_CASE("a step sees what an earlier step stored", "[operations]") {
     const auto got = with_matrices<float>(80, 16, [](auto, auto out) {
         const Tile<float> twice = select(row_numbers(16) == column_numbers(16), 2.f, 0.f);
-        for (auto [step, x] : tile_steps(4, TileWindow{out, {0, 0}, {16, 16}}.going_down())) {
+        for (const auto& [step, x] : tile_steps(4, TileWindow{out, {0, 0}, {16, 16}}.going_down())) {
             Tile<float> next{16, 16};
             next.multiply_add(x, twice);
             TileWindow{out, {step * 16 + 16, 0}, {16, 16}}.store(next);
@@ -113,7 +113,7 @@ TEST_CASE("a check that fails between steps ends the kernel, with copies on thei
     const Kernel kernel{"k(a, scales, out)",
                         [](Span<const Half, 2> a, Span<const float> scales, Span<float, 2> out) {
         Tile<float> total{64, 64};
-        for (auto [step, x] : tile_steps(8, TileWindow{a, {0, 0}, {64, 64}}.going_right())) {
+        for (const auto& [step, x] : tile_steps(8, TileWindow{a, {0, 0}, {64, 64}}.going_right())) {
             total.multiply_add(x, x);
             total *= scales[step];
         }

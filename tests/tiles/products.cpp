@@ -196,7 +196,8 @@ TEMPLATE_TEST_CASE("8-bit floats convert exactly, round to even, and multiply", 
     CHECK(to_float8<F>(INFINITY).bits == F::largest_bits);
     CHECK(std::isnan(to_float(to_float8<F>(NAN))));
 
-    const Buffer<F, 2> a{device(), {2, 2}, tabulate(4, [](int n) { return to_float8<F>(n - 1.5f); })};
+    const Buffer<F, 2> a{
+        device(), {2, 2}, tabulate(4, [](int n) { return to_float8<F>(static_cast<float>(n) - 1.5f); })};
     Buffer<float, 2> c{device(), {2, 2}};
     matmul(a, a, c);
     CHECK(c.to_vector() == std::vector{2.f, 0.f, 0.f, 2.f});

@@ -33,7 +33,8 @@ void attend(const AttentionPlan& plan, const Span<const T, 2>& q, const Span<con
     Tile<Sum> greatest{plan.queries, 1, std::numeric_limits<Sum>::lowest()};
     Tile<Sum> weight{plan.queries, 1};
     Tile<Sum> total{plan.queries, plan.value_channels};
-    for (auto [step, keys, values] : tile_steps(steps, keys_from.going_down(), values_from.going_down())) {
+    for (const auto& [step, keys, values] :
+         tile_steps(steps, keys_from.going_down(), values_from.going_down())) {
         Tile<Sum> scores{plan.queries, plan.keys};
         scores.multiply_add(queries, keys.transposed());
         const Value<Index> seen = first_sees - step * plan.keys;

@@ -24,7 +24,7 @@ void multiply_tile(const ProductPlan& plan, const Span<const T, Rank>& left, con
     const TileWindow rows{a, {top, skipped * plan.depth}, {plan.rows, plan.depth}};
     const TileWindow columns{b, {skipped * plan.depth, first}, {plan.depth, plan.columns}};
     Tile<ProductSum<T>> sums{plan.rows, plan.columns};
-    for (auto [step, x, y] : tile_steps(steps, rows.going_right(), columns.going_down()))
+    for (const auto& [step, x, y] : tile_steps(steps, rows.going_right(), columns.going_down()))
         sums.multiply_add(x, y, plan.precision);
     finish(sums, Corner{top, first}, layer);
 }

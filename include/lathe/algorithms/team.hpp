@@ -26,10 +26,10 @@ struct Team {
         const int most_items = std::max(register_bytes_for_tile(device) / static_cast<int>(item_bytes), 1);
         int run =
             std::min(source.neighbours_in_load(), static_cast<int>(std::bit_floor(unsigned(most_items))));
-        while (rows > 1 && (length % run != 0 || length < 32 * run) && run > 1) run /= 2;
+        while (rows > 1 && (length % run != 0 || length < Index{32} * run) && run > 1) run /= 2;
         const int depth = std::clamp(most_items / run, 1, run > 1 ? 4 : 8);
         if (length <= 256 || (length <= 4096 && rows >= Index{16} * device.info().units))
-            return {{.rows = length >= 32 * run * depth ? depth : 1, .run = run}, 8};
+            return {{.rows = length >= Index{32} * run * depth ? depth : 1, .run = run}, 8};
         const bool is_vast = length > 1 << 18 && device.info().max_group_size >= 512;
         return {fitted_to({.subgroups = is_vast ? 16 : 8, .rows = depth, .run = run}, length / 4)};
     }

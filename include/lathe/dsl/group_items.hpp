@@ -60,7 +60,7 @@ public:
     }
 
 private:
-    static const ItemLayout& valid(const ItemLayout& layout) {
+    static ItemLayout valid(const ItemLayout& layout) {
         constexpr int most_items = 256;
         const auto is_within = [](int number, int most) { return number >= 1 && number <= most; };
         if (!is_within(layout.rows, most_items) || !is_within(layout.run, most_items / layout.rows) ||

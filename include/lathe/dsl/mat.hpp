@@ -13,6 +13,14 @@ struct Mat {
     using Row = std::array<T, static_cast<std::size_t>(Columns)>;
     Row rows[static_cast<std::size_t>(Rows)];
 
+    Mat() = default;
+    template <std::convertible_to<T>... A>
+        requires(int{sizeof...(A)} == Rows * Columns)
+    constexpr explicit(sizeof...(A) == 1) Mat(const A&... entries) : rows{} {
+        int n = 0;
+        (((*this)(n / Columns, n % Columns) = static_cast<T>(entries), ++n), ...);
+    }
+
     constexpr Row& operator[](Index row) { return rows[row]; }
     constexpr const Row& operator[](Index row) const { return rows[row]; }
     constexpr T& operator()(Index row, Index column) { return rows[row][static_cast<std::size_t>(column)]; }
@@ -42,7 +50,7 @@ public:
     LATHE_AGGREGATE_VAR
     Var(detail::Bound bound) : lathe_place_{bound.place} {}
     template <Operand... A>
-        requires(sizeof...(A) == Rows * Columns)
+        requires(int{sizeof...(A)} == Rows * Columns)
     explicit(sizeof...(A) == 1) Var(const A&... entries) : Var() {
         int n = 0;
         ((lathe_entry(n / Columns, n % Columns) = entries, ++n), ...);

@@ -121,8 +121,8 @@ private:
 
 } // namespace detail
 
-/// `for (auto [step, x, y] : tile_steps(count, first, second))` gives the windows' tiles at each step. Those
-/// of later steps are loaded while the body runs.
+/// `for (const auto& [step, x, y] : tile_steps(count, first, second))` gives the windows' tiles at each step.
+/// Those of later steps are loaded while the body runs.
 template <ScalarElement... T>
     requires(sizeof...(T) > 0)
 detail::TileSteps<T...> tile_steps(detail::IndexAt count, const detail::MovingWindow<T>&... windows) {

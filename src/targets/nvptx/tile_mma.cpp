@@ -25,8 +25,8 @@ public:
     void run() {
         const int depth = product_.type == Scalar::f64 ? 4 : 32 / product_.right.element_bytes();
         for (int first = 0; first < product_.depth; first += depth) {
-            std::vector<Values> columns;
-            for (int across = 0; across < blocks(1); ++across) columns.push_back(words(1, across, first));
+            std::vector<Values> columns(blocks(1));
+            for (int across = 0; across < blocks(1); ++across) columns[across] = words(1, across, first);
             for (int down = 0; down < blocks(0); ++down) {
                 const Values rows =
                     product_.left_tile >= 0

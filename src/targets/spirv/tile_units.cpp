@@ -23,9 +23,9 @@ public:
         const TileShape shape = group_.program.tiles[product.sums].shape;
         b.loop(product.depth / dpas_depth, [&](Int trip) {
             const Int first = trip * dpas_depth;
-            std::vector<Values> columns;
+            std::vector<Values> columns(group_.slots(1, shape));
             for (int across = 0; across < group_.slots(1, shape); ++across)
-                columns.push_back(right_words(product.right, first, across));
+                columns[across] = right_words(product.right, first, across);
             for (int top = 0; top < group_.slots(0, shape); top += dpas_rows) {
                 const Values rows = left_words(product.left, first, top);
                 for (int across = 0; across < group_.slots(1, shape); ++across) {
