@@ -4,7 +4,7 @@
 namespace lathe::bench {
 namespace {
 
-constexpr Library parallel_stl{"parallel STL", "parallel_stl"}, cub{"CUB", "cccl"};
+constexpr Library parallel_stl{"parallel STL", "parallel_stl"}, cub{"CUB", "cccl"}, loop{"a loop", "loops"};
 
 Figures expression(int n) {
     const auto x = noise<float>(6, n), z = noise<float>(2, n);
@@ -104,6 +104,32 @@ Figures summing_rows(int n) {
     return beside_on_ints([&] { y = reduce(rows, Axis{1}, 0, detail::Add{}); }, "sum_rows", y, x, x);
 }
 
+Figures adding_at(int n, int places) {
+    const auto indices = noise<int>(places, n);
+    const Buffer weights = cast<float>(noise<int>(4, n));
+    auto y = zeros<float>(places);
+    const auto ours = [&] {
+        fill(y, 0.f);
+        scatter_add(weights, indices, y);
+    };
+    return beside<float>(ours, "scatter_add", y,
+                         {{}, indices.native(), weights.native(), indices.size(), places}, {loop}, {});
+}
+
+Figures counting_in(int n, int bins) {
+    const auto x = noise<int>(bins, n);
+    auto y = zeros<int>(bins);
+    return beside<int>([&] { histogram(x, y); }, "histogram", y, {{}, x.native(), {}, x.size(), bins}, {loop},
+                       {});
+}
+
+Figures scanning_columns(int n, int columns) {
+    const auto x = noise<int>(10, n / columns, columns);
+    auto y = zeros<int>(n / columns, columns);
+    return beside<int>([&] { inclusive_scan(x, y, Axis{0}); }, "scan_columns", y.reshape(y.size()),
+                       {{}, x.native(), {}, x.size(), columns}, {loop}, {});
+}
+
 /// Each takes a square of integers below 256, and another to write.
 using Square = BufferView<int, 2>;
 constexpr std::pair<const char*, void (*)(Square&, Square&)> others[] = {
@@ -123,7 +149,6 @@ constexpr std::pair<const char*, void (*)(Square&, Square&)> others[] = {
     auto keys = x.reshape(x.size()).subspan(0, half);
     reduce_by_key(keys, keys, y.reshape(y.size()).subspan(0, half), y.reshape(y.size()).subspan(half, half));
 }},
-    {"scatter_add", [](Square& x, Square& y) { scatter_add(1, x, y.reshape(y.size())); }},
     {"softmax", [](Square& x, Square& y) { softmax(cast<float>(x), y.as<float>(), Axis{1}); }},
     {"transpose", [](Square& x, Square& y) { transpose(x, y); }},
 };
@@ -150,6 +175,16 @@ void add_algorithm_rows() {
     add("reduce_segments", summing_segments, lengths);
     add("histogram", counting, lengths);
     add("sum of short rows", summing_rows, lengths);
+    const auto add_by_width = [](const char* name, Figures (*measure)(int, int),
+                                 std::initializer_list<int> widths) {
+        for (const int width : widths)
+            for (const int size : {10'080, 5'040'000})
+                add_row("Beside a loop", fmt::format("{} {}, {}", name, width, size),
+                        [=] { return measure(size, width); });
+    };
+    add_by_width("scatter_add, places", adding_at, {256, 10'000, 1'000'000});
+    add_by_width("histogram, bins", counting_in, {10'000, 1'000'000});
+    add_by_width("scan of columns,", scanning_columns, {3, 7, 20});
     for (const auto& [name, algorithm] : others)
         for (const int side : {64, 3001})
             add_row("Other algorithms", fmt::format("{}, {}²", name, side),

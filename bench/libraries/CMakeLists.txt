@@ -13,6 +13,7 @@ function(lathe_peer name source)
     add_dependencies(lathe-peers peer_${name})
 endfunction()
 
+lathe_peer(loops loops.cpp)
 lathe_peer(openmp openmp.cpp OPTIONS -fopenmp -fno-math-errno LIBRARIES -fopenmp)
 lathe_peer(openmp_fast openmp.cpp OPTIONS -fopenmp -ffast-math -mprefer-vector-width=512 LIBRARIES -fopenmp)
 find_package(Eigen3 CONFIG QUIET)

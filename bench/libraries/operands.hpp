@@ -8,7 +8,8 @@ struct Operands {
     const void* x;
     const void* z;
     std::size_t count;
-    /// Of a product, whose rows are `count`. An operand that is turned is stored transposed.
+    /// Of a product, whose rows are `count`. An operand that is turned is stored transposed. `columns` is
+    /// also the number of a histogram's bins.
     int columns = 0;
     int terms = 0;
     bool is_x_turned = false;

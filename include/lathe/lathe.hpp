@@ -9,6 +9,7 @@
 #include <lathe/algorithms/compaction.hpp>
 #include <lathe/algorithms/histogram.hpp>
 #include <lathe/algorithms/matmul.hpp>
+#include <lathe/algorithms/scatter_add.hpp>
 #include <lathe/algorithms/search.hpp>
 #include <lathe/algorithms/segments.hpp>
 #include <lathe/algorithms/softmax.hpp>

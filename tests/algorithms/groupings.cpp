@@ -22,8 +22,15 @@ struct Lines {
 } // namespace
 
 TEST_CASE("scans along an axis agree with loops, in place") {
-    for (const Lines lines :
-         {Lines{5, 7, 3}, {17, 301, 1}, {1, 40, 1}, {2, 40, 3}, {1, 20, 600}, {2, 0, 3}, {0, 50, 1}}) {
+    for (const Lines lines : {Lines{5, 7, 3},
+                              {17, 301, 1},
+                              {1, 40, 1},
+                              {2, 40, 3},
+                              {1, 20, 600},
+                              {2, 8300, 3},
+                              {1, 17000, 2},
+                              {2, 0, 3},
+                              {0, 50, 1}}) {
         CAPTURE(lines.outer, lines.length, lines.inner);
         const std::vector<Affine> maps = random_maps(lines.size());
         const Affine first{3, 5};
@@ -143,13 +150,53 @@ TEST_CASE("reduce_segments sums empty, short and very long segments") {
                contains("needs 3 offsets"));
 }
 
-TEST_CASE("scatter_add takes repeated indices") {
-    const std::vector<int> indices = random<int>(1000, 0, 6);
-    std::vector expected(7, 1.f);
-    Buffer out{device(), expected};
-    for (const int index : indices) expected[index] += 0.5f;
-    scatter_add(0.5f, Buffer{device(), indices}, out);
-    CHECK(out.to_vector() == expected);
+TEST_CASE("scatter_add takes repeated indices, for few places and many") {
+    for (const auto& [count, places] :
+         {std::pair{1000, 7}, {21'000, 7}, {30'000, 600}, {900, 70'000}, {0, 3}}) {
+        CAPTURE(count, places);
+        const std::vector<int> indices = random<int>(count, 0, places - 1);
+        const std::vector<int> weights = random<int>(count, -9, 9);
+        std::vector halves(places, 1.f);
+        std::vector<std::int64_t> sums(places, 1);
+        Buffer floats{device(), halves};
+        Buffer<std::int64_t, 2> columns{device(), {places, 2}};
+        fill(columns, 1);
+        for (int i = 0; i < count; ++i) {
+            halves[indices[i]] += 0.5f;
+            sums[indices[i]] += std::int64_t{weights[i]} << 33;
+        }
+        const Buffer at{device(), indices};
+        scatter_add(0.5f, at, floats);
+        CHECK(floats.to_vector() == halves);
+        scatter_add(cast<std::int64_t>(Buffer{device(), weights}) << 33, at, columns.column(1));
+        CHECK(columns.column(1).to_vector() == sums);
+        CHECK(columns.column(0).to_vector() == std::vector<std::int64_t>(places, 1));
+    }
+}
+
+TEST_CASE("scatter_add leaves other places as they were, and may read its output") {
+    Buffer out{device(), std::vector{-0.f, -0.f, 2.f}};
+    const Buffer<int> zeros{device(), 20'000};
+    scatter_add(0.f, zeros, out);
+    CHECK_FALSE(std::signbit(out.to_vector()[0]));
+    CHECK(std::signbit(out.to_vector()[1]));
+    scatter_add(out.subspan(2, 1), zeros + 2, out);
+    CHECK(out.to_vector()[2] == 40'002.f);
+}
+
+TEST_CASE("scatter_add names an index that is out of bounds, however many there are") {
+    for (const int count : {5, 20'000})
+        for (const int wrong : {-1, 3}) {
+            std::vector indices(count, 1);
+            indices[count - 2] = wrong;
+            Buffer<int> out{device(), 3};
+            const std::string message = message_of<KernelError>([&] {
+                scatter_add(1, Buffer{device(), indices}, out);
+                device().synchronize();
+            });
+            CHECK_THAT(message,
+                       contains("out") && contains(std::to_string(wrong)) && contains("groupings.cpp"));
+        }
 }
 
 TEST_CASE("softmax does not overflow, along either axis") {

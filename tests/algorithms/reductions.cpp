@@ -68,7 +68,7 @@ TEST_CASE("long floating-point sums are accurate, and the same each time", "[lon
 
 TEST_CASE("histograms count what lies in their bins") {
     for (const int n : sizes)
-        for (const int bins : {7, 9000}) {
+        for (const int bins : {7, 9000, 70'000}) {
             const std::vector<int> values = random<int>(n, -2, bins + 1);
             std::vector<unsigned> expected(bins);
             for (const int value : values)

@@ -3,7 +3,6 @@
 
 #include <lathe/algorithms/narrowing.hpp>
 #include <lathe/algorithms/operators.hpp>
-#include <lathe/dsl/atomics.hpp>
 
 namespace lathe {
 
@@ -71,17 +70,6 @@ template <ElementsOrValue V, Elements I, WritableBuffer Out>
 void scatter(const V& values, const I& indices, Out&& out, detail::Where where = detail::Where::current()) {
     detail::put_at("scatter", values, indices, detail::view_of(out), where,
                    [](auto& element, const auto& value, detail::Where) { element = value; });
-}
-
-/// `out[indices[i]] += values[i]`, where indices may repeat. Floating-point terms are added in any order.
-template <ElementsOrValue V, Elements I, WritableBuffer Out>
-    requires(detail::Plain<Out>::rank == 1 && std::integral<detail::ResultOf<I>>)
-void scatter_add(const V& values, const I& indices, Out&& out,
-                 detail::Where where = detail::Where::current()) {
-    detail::put_at("scatter_add", values, indices, detail::view_of(out), where,
-                   [](auto& element, const auto& value, detail::Where at) {
-        atomic_add(element, value, Scope::device, at);
-    });
 }
 
 /// `out(column, row) = in(row, column)`.

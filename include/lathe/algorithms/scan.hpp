@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lathe/algorithms/runs.hpp>
+#include <lathe/algorithms/scan_lines.hpp>
 #include <lathe/algorithms/scan_passes.hpp>
 
 namespace lathe {
@@ -42,36 +43,6 @@ void scan_into(const E& in, BufferView<T, Rank> out, Start<T> start, const Combi
     });
 }
 
-/// A work-item goes along each line of the axis. `out` is in the order of the folding.
-template <bool Inclusive, Element T, Element Out>
-void scan_each_line(const Source& source, Folding shape, const T& start, const Combiner<T>& combine,
-                    BufferView<Out> out) {
-    const auto body = [&](Reader<T> read, Span<Out> results, Var<Index>& length, Var<T>& first) {
-        const InOrder<T> join{combine};
-        const auto store = [&](const Value<Index>& i, const Var<T>& total) {
-            results.unchecked()[(global_id(1) * length + i) * global_size(0) + global_id(0)] =
-                stored_as<Out>(total);
-        };
-        const auto element = [&](const Value<Index>& i) {
-            return read(global_id(1), i, global_id(0), length, global_size(0));
-        };
-        // Terms meet each other in stretches before they meet a large total, which would round them away.
-        constexpr Index stretch = 256;
-        Total<T> earlier{!Inclusive, first};
-        for (auto begin : range(0, length, stretch)) {
-            Total<T> own;
-            for (auto i : range(begin, min(begin + stretch, length))) {
-                const Total<T> through{true, own.then(element(i), join)};
-                store(i, earlier.then(Inclusive ? through : own, join).value);
-                own = through;
-            }
-            earlier = earlier.then(own, join);
-        }
-    };
-    run_over<T>({source, shape.axis}, {"scan_lines", &combine.formula()}, Range{shape.inner, shape.outer},
-                body, out, shape.length, start);
-}
-
 /// A group goes along each row.
 template <bool Inclusive, Element T, Element Out>
 void scan_each_row(const ItemLayout& policy, const Source& source, Folding shape, const T& start,
@@ -104,14 +75,8 @@ struct StoreRuns {
     }
 };
 
-/// Whether a work-item for each line keeps the device busy, with neighbouring lines side by side or short.
-inline bool suits_lines(const Device& device, Folding shape) {
-    const Index busy = Index{device.info().is_gpu ? 128 : 16} * device.info().units;
-    constexpr Index short_line = 16;
-    return shape.length <= short_line || (shape.inner >= short_line && shape.outer * shape.inner >= busy);
-}
-
-/// Whether a group for each row does. A row must fill a good part of a GPU's tile, and no more than that.
+/// Whether a group for each row keeps the device busy. A row must fill a good part of a GPU's tile, and no
+/// more than that.
 inline bool suits_rows(const Device& device, const ItemLayout& policy, Folding shape) {
     if (shape.inner > 1) return false;
     if (policy.subgroups == 1) return shape.outer >= device.info().units;
@@ -128,13 +93,13 @@ void scan_along(const E& in, BufferView<T, Rank> out, Axis axis, const T& first,
     const Folding shape = lines.fold_along(axis.dimension, axis.dimension);
     if (out.size() == 0) return;
     const ItemLayout policy = fitted_to(scan_policy(out.device(), sizeof(Total)), shape.length);
-    const bool by_lines = suits_lines(out.device(), shape);
+    const bool by_lines = shape.inner > 1 || suits_whole_lines(out.device(), shape);
     if (!stalls<Total> && (by_lines || suits_rows(out.device(), policy, shape))) {
         lines.keep_apart_from(region, true);
         const Combiner<Total> combiner{"a scan", combine};
         return as_one_row(out, Contents::replaced, [&](BufferView<T> row) {
             if (by_lines)
-                scan_each_line<Inclusive>(lines, shape, start, combiner, row);
+                scan_lines<Inclusive>(lines, shape, start, combiner, row);
             else
                 scan_each_row<Inclusive>(policy, lines, shape, start, combiner, row);
         });
