@@ -5,6 +5,10 @@
 // that each access is still contiguous across the subgroup. The copies are interleaved, which is allowed
 // because nothing orders two work-items. A thread that the launch does not fill runs its work-items in a
 // loop.
+//
+//     i = id;                       i = 4 * id;
+//     if (i < n)             ->     if (i + 3 < n) { a = x[i]; ... d = x[i + 3]; y[i] = 2 * a; ... }
+//         y[i] = 2 * x[i];          else for (; i < n; ++i) y[i] = 2 * x[i];
 #pragma once
 
 #include "compile/specialise.hpp"

@@ -4,6 +4,9 @@
 // operation on the operands' twins, whatever their size; for the rest that is so only if the operands fit. A
 // value that itself fits then becomes its twin, widened, and comparisons and addresses read the twins. What
 // stays unused is dead.
+//
+//     i64 at = row * width + column;        i32 at = row32 * width32 + column32;
+//     load x[at]                       ->   load x[widened(at)]
 #include "compile/narrow_indices.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>

@@ -1,5 +1,8 @@
 // A value is *needed* if a partial, an address or a branch depends on it. Only those are computed again, so a
 // linear kernel's adjoint reads none of its inputs.
+//
+//     y[i] = 3 * x[i]        ->    dx[i] += 3 * dy[i]           x is not needed
+//     y[i] = x[i] * x[i]     ->    dx[i] += 2 * x[i] * dy[i]    x is needed, and is loaded again
 #include "derivatives/needs.hpp"
 
 #include "derivatives/ownership.hpp"

@@ -1,4 +1,10 @@
 // What is known at each point of a kernel: the branches that lead there, and how its loops' counters move.
+//
+// A fact says that a linear form is not negative. A branch gives its arms the facts of its condition, and a
+// counter that only rises gives its loop one about its start.
+//
+//     if (i < n)                          n - i - 1 >= 0
+//         for (k = 2; k < i; ++k)    ->   k - 2 >= 0, and i - k - 1 >= 0
 #pragma once
 
 #include "proofs/algebra.hpp"

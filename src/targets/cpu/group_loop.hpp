@@ -1,4 +1,10 @@
 // The functions that the CPU's driver calls, around a kernel's vectorised body.
+//
+// A thread is given a stretch of groups. It runs one group at a time, as chunks of as many work-items as a
+// vector has lanes. Shared memory and private arrays are areas of the thread's scratch memory.
+//
+//     body(work-item)    ->    for (group = first; group < last; ++group)
+//                                  for (chunk = 0; chunk < chunks; ++chunk) body(the chunk's lanes)
 #pragma once
 
 #include "targets/cpu/chunks.hpp"
