@@ -10,8 +10,8 @@ option(LATHE_REQUIRE_COMPLETE "Refuse to build without libclc or Level Zero's he
 option(LATHE_OLD_LIBSTDCXX "Let a library built by GCC 12 run with GCC 11's libstdc++" OFF)
 option(LATHE_BUNDLE_FMT "Install a copy of fmt beside the library, if fmt is a shared library" ON)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    message(FATAL_ERROR "Lathe runs only on Linux, on x86-64.")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+    message(FATAL_ERROR "Lathe runs only on Linux, on x86-64 or aarch64.")
 endif()
 
 include(GNUInstallDirs)

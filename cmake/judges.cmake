@@ -19,7 +19,7 @@ set(system_libraries "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}" /usr/lib64 /usr/li
 
 # lathe_find_judge(NAME FILE PATHS folder... [PATH_SUFFIXES folder...])
 macro(lathe_find_judge name file)
-    find_file(LATHE_JUDGE_${name} ${file} ${ARGN} NO_DEFAULT_PATH NO_CACHE)
+    find_file(LATHE_JUDGE_${name} ${file} ${ARGN} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
     if(LATHE_JUDGE_${name})
         cmake_path(GET LATHE_JUDGE_${name} PARENT_PATH LATHE_JUDGE_${name}_DIR)
     else()

@@ -13,7 +13,7 @@ required_conan_version = ">=2.0.9"
 
 class Lathe(ConanFile):
     name = "lathe"
-    description = "GPU kernels written as C++ lambdas. Linux on x86-64 only."
+    description = "GPU kernels written as C++ lambdas. Linux only."
     topics = ("gpu", "jit", "cuda", "level-zero", "spir-v")
     package_type = "shared-library"
     settings = "os", "arch", "compiler", "build_type"
@@ -58,8 +58,10 @@ class Lathe(ConanFile):
             self.info.options.rm_safe("archive")
 
     def validate(self):
-        if self.settings.os != "Linux" or self.settings.arch != "x86_64":
-            raise ConanInvalidConfiguration("Lathe runs only on Linux on x86-64.")
+        if self.settings.os != "Linux" or self.settings.arch not in ("x86_64", "armv8"):
+            raise ConanInvalidConfiguration("Lathe runs only on Linux, on x86-64 or aarch64.")
+        if self._prebuilt and self.settings.arch != "x86_64":
+            raise ConanInvalidConfiguration("The archive is for x86-64. On aarch64, build Lathe from source.")
         if self.settings.compiler.get_safe("cppstd"):
             check_min_cppstd(self, 20)
         if self.settings.compiler.get_safe("libcxx") != "libstdc++11":

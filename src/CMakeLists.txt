@@ -6,6 +6,8 @@ add_library(lathe SHARED ${sources})
 add_library(lathe::lathe ALIAS lathe)
 lathe_set_warnings(lathe)
 target_compile_features(lathe PUBLIC cxx_std_20)
+# On Arm the compiler would otherwise fuse the arithmetic that makes kernels' constants.
+target_compile_options(lathe PRIVATE -ffp-contract=off)
 target_include_directories(lathe
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

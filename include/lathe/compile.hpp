@@ -24,7 +24,8 @@ public:
     static Target spirv(std::string_view family = "");
     /// An object file for the processor that this process runs on.
     static Target host();
-    /// An object file for any processor of a level: "x86-64", "x86-64-v2", "x86-64-v3" or "x86-64-v4".
+    /// An object file for any processor of a level: "x86-64", "x86-64-v2", "x86-64-v3" or "x86-64-v4". On
+    /// aarch64 they are "armv8-a" and "armv8.1-a".
     static Target cpu(std::string_view level);
 
     explicit Target(std::shared_ptr<const detail::Generator> generator) : generator_{std::move(generator)} {}

@@ -59,6 +59,7 @@ namespace {
     return static_cast<int>(unwritten);
 }
 
+#ifdef __x86_64__
 // An ifunc would choose among these before a sanitizer's runtime has started.
 [[gnu::target("avx512f,avx512dq,avx512vl,avx512bw")]] int run_512(Cells c, int count, Stamp own,
                                                                   Floors floors, Stamp from) {
@@ -67,13 +68,19 @@ namespace {
 [[gnu::target("avx2")]] int run_256(Cells c, int count, Stamp own, Floors floors, Stamp from) {
     return run(c.write, c.first, c.second, count, own, floors, from);
 }
+#endif
 
 } // namespace
 
-int note_run(Cells cells, int count, Stamp own, Floors floors, Stamp written_from, int vector_bytes) {
+int note_run(Cells cells, int count, Stamp own, Floors floors, Stamp written_from,
+             [[maybe_unused]] int vector_bytes) {
+#ifdef __x86_64__
     if (vector_bytes == 64) return run_512(cells, count, own, floors, written_from);
     if (vector_bytes == 32) return run_256(cells, count, own, floors, written_from);
     return -1;
+#else
+    return run(cells.write, cells.first, cells.second, count, own, floors, written_from);
+#endif
 }
 
 } // namespace lathe::detail

@@ -59,7 +59,7 @@ TEST_CASE("a new process hits, and each change misses", "[any]") {
     for (const Words& changed :
          {Words{"2", "16", "1", "1"}, {"1", "32", "1", "1"}, {"1", "16", "0", "1"}, {"1", "16", "1", "3"}})
         CHECK(cache.compiles(changed));
-    if (device().info().id == "cpu") CHECK(cache.compiles(usual, {"LATHE_CPU=x86-64"}));
+    if (device().info().id == "cpu") CHECK(cache.compiles(usual, {std::string("LATHE_CPU=") + least_level}));
     if (device().info().id == "cuda:0") CHECK(cache.compiles(usual, {"LATHE_SIM_DRIVER=12090"}));
     CHECK_FALSE(cache.compiles());
 }

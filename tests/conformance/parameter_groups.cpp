@@ -102,7 +102,7 @@ TEST_CASE("a kernel that takes a struct of spans can be saved") {
     const Setting unwatched("LATHE_SANITIZE", "0"); // It cannot watch a saved kernel.
     Problem p;
     const TemporaryFile file;
-    save(p.kernel, file.path(), {Target::cpu("x86-64")}, 2);
+    save(p.kernel, file.path(), {Target::cpu(least_level)}, 2);
     const Device cpu{"cpu"};
     Buffer<int> a{cpu, Ints{1, 2}};
     Buffer<int> out{cpu, 2};

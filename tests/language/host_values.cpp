@@ -1,5 +1,6 @@
 // The types of expressions, and what Lathe's names mean on the host.
 #include "support/catch.hpp"
+#include "support/native_half.hpp"
 
 #include <lathe/lathe.hpp>
 
@@ -30,12 +31,12 @@ TEST_CASE("on host values, math is the standard library's") {
 TEST_CASE("Half agrees with the compiler's _Float16") {
     int wrong = 0;
     for (unsigned bits = 0; bits < 0x10000; ++bits) {
-        const auto exact = static_cast<float>(std::bit_cast<_Float16>(static_cast<std::uint16_t>(bits)));
+        const auto exact = static_cast<float>(std::bit_cast<NativeHalf>(static_cast<std::uint16_t>(bits)));
         if (std::isnan(exact)) continue;
         wrong += std::bit_cast<Half>(static_cast<std::uint16_t>(bits)) != exact;
         for (const double nudge : {1 + 0x1p-11, 1 + 0x1p-12, 1 + 0x1.00001p-11, 0.75})
             wrong += Half{exact * nudge}.bits !=
-                     std::bit_cast<std::uint16_t>(static_cast<_Float16>(exact * nudge));
+                     std::bit_cast<std::uint16_t>(static_cast<NativeHalf>(exact * nudge));
     }
     CHECK(wrong == 0);
 }

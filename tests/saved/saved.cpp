@@ -35,7 +35,7 @@ Kernel<Signature> everything() {
 #line 36 "saved.cpp"
 
 void save_everything(const std::string& path) {
-    save(everything(), path, {Target::cpu("x86-64"), Target::nvptx("sm_75"), Target::spirv()}, 100);
+    save(everything(), path, {Target::cpu(least_level), Target::nvptx("sm_75"), Target::spirv()}, 100);
 }
 
 void check_everything(const std::string& path) {
@@ -139,7 +139,7 @@ TEST_CASE("a saved kernel takes strided views and an origin, alone or together",
         const auto y = global_id(1);
         out(y, x) = in(y, x) + bias.reshape(2, 2)(y & 1, x & 1);
     }},
-         file.path(), {Target::cpu("x86-64"), Target::nvptx("sm_75"), Target::spirv()});
+         file.path(), {Target::cpu(least_level), Target::nvptx("sm_75"), Target::spirv()});
     const AnyKernel kernel = load(file.path());
     Buffer in{device(), tabulate(16, [](int i) { return i; })};
     Buffer bias{device(), std::vector{100, 200, 300, 400}};
@@ -170,7 +170,7 @@ TEST_CASE("format 1 refuses a strided view, and says what to do", "[any]") {
 // The sample of format 1 needs a Grid, which has no origin.
 TEST_CASE("a file without strided code refuses an origin") {
     const TemporaryFile file;
-    save(Kernel{"k(a)", [](Span<int> a) { a[global_id()] = 3; }}, file.path(), {Target::cpu("x86-64")});
+    save(Kernel{"k(a)", [](Span<int> a) { a[global_id()] = 3; }}, file.path(), {Target::cpu(least_level)});
     const TemporaryFile dense(edited(read_file(file.path()), {}, [](Record& kernel) { kernel.pop_back(); }));
     Buffer<int> a{device(), 4};
     CHECK_THAT(message_of<LaunchError>([&] { device().launch(load(dense.path()), Range{3}.from(1), a); }),
@@ -242,7 +242,7 @@ TEST_CASE("a table that a launch could not fill is refused") {
 TEST_CASE("a file says whether each of its codes can fail") {
     const auto verdicts = [](const AnyKernel& kernel) {
         const TemporaryFile file;
-        save(kernel, file.path(), {Target::cpu("x86-64")});
+        save(kernel, file.path(), {Target::cpu(least_level)});
         std::set<std::string> found;
         edited(read_file(file.path()), {code_tag, traits_tag},
                [&](Record& traits) { found.insert(traits.front().bytes); });
@@ -259,8 +259,8 @@ TEST_CASE("a device takes the best code that it can run, or says what it lacks",
     const Kernel kernel{"k(a)", [](Span<int> a) { a[global_id()] = 3; }};
     Buffer<int> a{device(), 77};
     save(kernel, file.path(),
-         {Target::cpu("x86-64-v4"), Target::cpu("x86-64"), Target::nvptx("sm_120"), Target::nvptx("sm_70"),
-          Target::spirv()});
+         {Target::cpu(greatest_level), Target::cpu(least_level), Target::nvptx("sm_120"),
+          Target::nvptx("sm_70"), Target::spirv()});
     device().launch(load(file.path()), Range{77}, a);
     CHECK(a.to_vector() == std::vector(77, 3));
     save(kernel, file.path(), {Target::nvptx("sm_100a")});

@@ -10,6 +10,15 @@
 
 namespace lathe::test {
 
+/// The least and the greatest level of this architecture.
+#ifdef __aarch64__
+inline constexpr const char* least_level = "armv8-a";
+inline constexpr const char* greatest_level = "armv8.1-a";
+#else
+inline constexpr const char* least_level = "x86-64";
+inline constexpr const char* greatest_level = "x86-64-v4";
+#endif
+
 inline const Device& device() {
     static const Device chosen = default_device();
     return chosen;

@@ -29,7 +29,7 @@ TEST_CASE("the CPU's back end is given a long kernel in pieces") {
         for (int n = 0; n < 400; ++n) if_(x > n, [&] { x += a[global_id() + n]; });
         a[global_id()] = x;
     }};
-    const std::string module = compile(branches, Target::cpu("x86-64-v4")).llvm_ir();
+    const std::string module = compile(branches, Target::cpu(greatest_level)).llvm_ir();
     CHECK(std::ranges::count(module, '\n') > 6000);
     CHECK(longest_function(module) < 2500);
 }

@@ -1,4 +1,4 @@
-# The overlay port, which builds Lathe from this checkout or installs its archive. Linux on x86-64 only.
+# The overlay port, which builds Lathe from this checkout or installs its archive.
 
 # Only a shared library can hide its LLVM. On Linux, its release build serves debug programs too.
 vcpkg_check_linkage(ONLY_DYNAMIC_LIBRARY)

@@ -70,7 +70,7 @@ void total_each_piece(const Source& source, const LinePieces& cut, const Combine
                 cut.launch_on(totals.device()), body, totals, cut.shape.length, cut.shape.inner);
 }
 
-/// Gives `store` the running totals of the elements from `begin` to `end`, which follow `earlier`.
+/// Gives `store` the running totals of the piece, which follows `earlier`.
 template <bool Inclusive, Element T>
 void scan_piece(const LinePiece& own, Total<T> earlier, const InOrder<T>& join, const auto& element,
                 const auto& store) {

@@ -1,4 +1,8 @@
 // Runs jobs on worker threads, and on the thread that waits.
+//
+// Nothing here leans on x86's memory order. A thread joins and leaves a job under the mutex, which orders one
+// job's stores before the next job's loads. A waiter that skips the mutex has read `idle_`, which the last
+// thread out sets after every other has left. The relaxed counters only share out groups, and carry no data.
 #include "drivers/cpu/pool.hpp"
 
 #include "support/floating_point.hpp"
@@ -21,6 +25,15 @@ constexpr float inline_nanoseconds = 8'000;
 constexpr std::chrono::microseconds spin_time{60};
 constexpr std::size_t most_queued = 4096;
 constexpr std::uint64_t pieces_per_share = 64;
+
+/// One turn of a spin. Arm's `yield` takes no time on most cores, and `isb` does.
+void relax() {
+#ifdef __aarch64__
+    asm volatile("isb");
+#else
+    __builtin_ia32_pause();
+#endif
+}
 
 void note_time(Work& work, Clock::time_point start, std::uint64_t groups) {
     const std::chrono::duration<float, std::nano> time = Clock::now() - start;
@@ -153,9 +166,9 @@ void Pool::spin(Lock& lock) {
     const std::uint64_t seen = changes_;
     lock.unlock();
     for (const Clock::time_point end = Clock::now() + spin_time; changes_ == seen && Clock::now() < end;)
-        __builtin_ia32_pause();
+        relax();
     // Whoever made the change holds the lock for a moment longer, and sleeping on it would cost far more.
-    for (int tries = 0; tries < 1000; ++tries, __builtin_ia32_pause())
+    for (int tries = 0; tries < 1000; ++tries, relax())
         if (lock.try_lock()) return;
     lock.lock();
 }

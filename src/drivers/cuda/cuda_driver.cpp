@@ -118,11 +118,11 @@ public:
         const Current current(context_);
         TensorMap map{};
         LATHE_CUDA(cuTensorMapEncodeTiled, reinterpret_cast<CUtensorMap_st*>(&map),
-                   types[std::countr_zero(tensor.element_bytes)], tensor.rank, pointer_to(tensor.address),
+                   types.at(std::countr_zero(tensor.element_bytes)), tensor.rank, pointer_to(tensor.address),
                    tensor.extents.data(), &tensor.stride_bytes[1], tensor.box.data(), every_element.data(),
                    tensor_not_interleaved,
-                   swizzles[std::countr_zero(tensor.box[0] * tensor.element_bytes / 16)], tensor_promotes_128,
-                   tensor_fills_zeros);
+                   swizzles.at(std::countr_zero(tensor.box[0] * tensor.element_bytes / 16)),
+                   tensor_promotes_128, tensor_fills_zeros);
         return map;
     }
 

@@ -13,6 +13,7 @@
 #include "targets/cpu/instrument.hpp"
 #include "targets/cpu/loops.hpp"
 #include "targets/cpu/pieces.hpp"
+#include "targets/cpu/processor.hpp"
 #include "targets/cpu/tile_panels.hpp"
 
 #include <lathe/compile.hpp>
@@ -120,7 +121,7 @@ public:
 
 private:
     Host host_;
-    Machines machines_{host_.triple, host_.processor, host_.features};
+    Machines machines_{host_.triple, host_.model, host_.features};
 };
 
 } // namespace
@@ -137,8 +138,7 @@ Target Target::host() { return Target{detail::host_generator()}; }
 
 Target Target::cpu(std::string_view level) {
     const std::optional<detail::Host> host = detail::Host::of_level(level);
-    if (!host)
-        throw CompileError(fmt::format("'{}' is not x86-64, x86-64-v2, x86-64-v3 or x86-64-v4", level));
+    if (!host) throw CompileError(fmt::format("'{}' is not {}", level, detail::processor_levels()));
     return Target{std::make_shared<detail::CpuGenerator>(*host)};
 }
 

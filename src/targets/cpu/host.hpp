@@ -17,15 +17,17 @@ struct Host {
 
     std::string triple;
     std::string processor;
+    std::string model; ///< As LLVM knows it.
     std::string features;
     unsigned vector_bits = 128;
 
     [[nodiscard]] std::vector<std::string> present_features() const;
     [[nodiscard]] Capabilities capabilities() const;
 
+    [[nodiscard]] bool is_arm() const { return triple.starts_with("aarch64"); }
     /// Whether masked accesses, gathers and scatters are single instructions.
     [[nodiscard]] bool has_masks() const { return vector_bits == 512; }
-    [[nodiscard]] bool has_fma() const { return vector_bits > 128; }
+    [[nodiscard]] bool has_fma() const { return vector_bits > 128 || is_arm(); }
 };
 
 /// A function of the C library, its vector math or the compiler's runtime; null if there is none.

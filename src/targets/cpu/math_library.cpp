@@ -30,7 +30,7 @@ Value* call(VectorBuilder& b, const std::string& name, Operands operands) {
 Value* call_library(VectorBuilder& b, llvm::StringRef name, Operands operands, Value* mask) {
     llvm::Type* type = operands.front()->getType();
     const std::string scalar_name = name.str() + (type->getScalarType()->isFloatTy() ? "f" : "");
-    // The x86-64 vector function ABI.
+    // The x86-64 vector function ABI. On Arm no such name is found, so each lane has a call.
     const unsigned bits = b.host.vector_bits;
     const unsigned lanes = bits / type->getScalarSizeInBits();
     const std::string vector_name = fmt::format("_ZGV{}N{}{}_{}",

@@ -26,7 +26,7 @@ constexpr std::int64_t largest_offset = 1 << 20;
 /// The least of `offsets` is 0.
 struct Widener::Pattern {
     Value* base;
-    llvm::SmallVector<std::int64_t, 32> offsets;
+    std::vector<std::int64_t> offsets;
     Value* guard = nullptr;
 
     [[nodiscard]] std::int64_t span() const { return *llvm::max_element(offsets); }
@@ -135,8 +135,7 @@ Value* Widener::in_pattern(llvm::LoadInst& load, llvm::function_ref<Value*()> ga
         if (!step || !step->collectOffset(step->getDataLayout(), 64, terms, constant)) return gather();
         root = step->getPointerOperand();
     }
-    std::optional<Pattern> bytes =
-        Pattern{b_.getInt(constant), llvm::SmallVector<std::int64_t, 32>(b_.width)};
+    std::optional<Pattern> bytes = Pattern{b_.getInt(constant), std::vector<std::int64_t>(b_.width)};
     for (const auto& [term, scale] : terms) {
         if (!term->getType()->isIntegerTy(64)) return gather();
         bytes = Pattern::sum(b_, bytes, Pattern::scaled(b_, pattern_of(term), scale.getSExtValue()));

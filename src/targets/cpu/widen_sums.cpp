@@ -4,9 +4,12 @@
 // memory do not overlap, so if a kernel has no other atomics its threads can agree on something cheaper: a
 // lock for each stripe of addresses. Under one lock a whole vector is added at once. A thread holds one lock
 // at most, for one instruction.
+//
+//     in each lane: atomic_add(y[i], v)    ->    lock(&y[i]); y[i .. i + lanes] += v; unlock(&y[i])
 #include "targets/cpu/widener.hpp"
 
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 namespace lathe::detail {
@@ -93,7 +96,11 @@ private:
         llvm::BasicBlock* wait = b_.new_block("lock.wait");
         b_.CreateBr(attempt);
         b_.SetInsertPoint(wait);
-        b_.CreateIntrinsic(llvm::Intrinsic::x86_sse2_pause, {});
+        constexpr int yield = 1;
+        if (b_.host.is_arm())
+            b_.CreateIntrinsic(llvm::Intrinsic::aarch64_hint, {b_.getInt32(yield)});
+        else
+            b_.CreateIntrinsic(llvm::Intrinsic::x86_sse2_pause, {});
         llvm::LoadInst* seen = b_.CreateAlignedLoad(b_.getInt32Ty(), lock, llvm::Align(4));
         seen->setAtomic(llvm::AtomicOrdering::Monotonic);
         b_.CreateCondBr(b_.CreateIsNull(seen), attempt, wait);
@@ -173,13 +180,18 @@ void Widener::add_under_lock(llvm::AtomicRMWInst& update) {
     };
     const auto one_by_one = [&] {
         const Addresses where = addresses(pointer, 0);
-        lock.moving(where.at(b_, b_.CreateExtractElement(where.index, b_.first_lane(mask_))), [&] {
-            b_.for_each_lane(mask_, {where.index, terms}, [&](llvm::ArrayRef<Value*> lane) {
+        const auto in_lanes = [&](Value* mask) {
+            return b_.for_each_lane(mask, {where.index, terms}, [&](llvm::ArrayRef<Value*> lane) {
                 Value* own = where.at(b_, lane[0]);
                 lock.move_to(own);
                 add_one(b_, own, lane[1]);
                 return nullptr;
             });
+        };
+        // With no lock to take, finding the lanes would be much of the work.
+        lock.moving(where.at(b_, b_.CreateExtractElement(where.index, b_.first_lane(mask_))), [&] {
+            b_.either(lock.is_needed() ? b_.getFalse() : b_.all(mask_),
+                      [&] { return in_lanes(b_.all_lanes()); }, [&] { return in_lanes(mask_); });
         });
         return nullptr;
     };

@@ -22,7 +22,8 @@ list(TRANSFORM symbols PREPEND --func=)
 
 set(subset ${CMAKE_CURRENT_BINARY_DIR}/libclc-math.bc)
 add_custom_command(OUTPUT ${subset}
-    COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-extract --recursive --keep-const-init ${symbols} ${LATHE_LIBCLC} -o ${subset}
+    COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${LLVM_TOOLS_BINARY_DIR}/llvm-extract --recursive --keep-const-init
+            ${symbols} ${LATHE_LIBCLC} -o ${subset}
     DEPENDS ${LATHE_LIBCLC} VERBATIM)
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/math.cpp PROPERTIES
     OBJECT_DEPENDS ${subset} COMPILE_DEFINITIONS LATHE_LIBCLC_SUBSET="${subset}")

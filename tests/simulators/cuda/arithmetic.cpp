@@ -1,5 +1,6 @@
 // The instructions that only compute, as the PTX ISA defines them.
 #include "simulators/cuda/ptx.hpp"
+#include "support/native_half.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -31,7 +32,8 @@ T flushed(In in, T value) {
 
 double real(In in, Type type, Word bits) {
     if (type.brain) return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16));
-    if (type.bits == 16) return static_cast<float>(std::bit_cast<_Float16>(static_cast<std::uint16_t>(bits)));
+    if (type.bits == 16)
+        return static_cast<float>(std::bit_cast<NativeHalf>(static_cast<std::uint16_t>(bits)));
     return type.bits == 32 ? flushed(in, std::bit_cast<float>(static_cast<std::uint32_t>(bits)))
                            : flushed(in, std::bit_cast<double>(bits));
 }
@@ -52,7 +54,7 @@ template <std::floating_point T>
 Word bits_of(In in, T value) {
     if (in.has(sat)) value = value > 0 ? std::min(value, T{1}) : 0;
     if (in.type.brain) return brain_bits(value);
-    if (in.type.bits == 16) return std::bit_cast<std::uint16_t>(static_cast<_Float16>(value));
+    if (in.type.bits == 16) return std::bit_cast<std::uint16_t>(static_cast<NativeHalf>(value));
     return in.type.bits == 32 ? std::bit_cast<std::uint32_t>(flushed(in, static_cast<float>(value)))
                               : std::bit_cast<Word>(flushed(in, static_cast<double>(value)));
 }

@@ -1,5 +1,6 @@
 // Gathers fragments into whole matrices, and deals the results out again.
 #include "simulators/cuda/matrix.hpp"
+#include "support/native_half.hpp"
 
 #include "simulators/cuda/memory.hpp"
 
@@ -23,8 +24,8 @@ std::array<double, 16> reals_of(const Instruction& in, const Terms& terms) {
     }
     for (int k = 0; k < 16; ++k) {
         const auto bits = static_cast<std::uint16_t>(terms[k / 2] >> k % 2 * 16);
-        reals[k] =
-            in.factor.brain ? as_float(Word{bits} << 16) : static_cast<float>(std::bit_cast<_Float16>(bits));
+        reals[k] = in.factor.brain ? as_float(Word{bits} << 16)
+                                   : static_cast<float>(std::bit_cast<NativeHalf>(bits));
     }
     return reals;
 }
