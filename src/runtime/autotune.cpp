@@ -81,7 +81,7 @@ double seconds_for(const Device& device, const Call& call, const Originals& orig
 
 } // namespace
 
-std::size_t fastest(const Device& device, std::span<const Call> calls, const TuningProgress& progress) {
+std::size_t fastest(const Device& device, const std::vector<Call>& calls, const TuningProgress& progress) {
     if (calls.empty()) throw LaunchError("autotune was given no configuration");
     const DiskCache disk;
     const CacheKey key = key_of(*device.state(), calls);

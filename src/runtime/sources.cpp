@@ -64,7 +64,7 @@ ParameterInfo parameter_for(const Leaf& leaf) {
 
 } // namespace
 
-Region shape_of_leaves(const char* algorithm, std::span<const Leaf> leaves) {
+Region shape_of_leaves(const char* algorithm, const std::vector<Leaf>& leaves) {
     Region shape{{0}};
     for (const Leaf& leaf : leaves) {
         if (leaf.kind != elements && leaf.kind != whole) continue;

@@ -170,7 +170,7 @@ std::shared_ptr<TracedKernel> finish_kernel(Tracer& tracer) {
     return kernel;
 }
 
-Place trace::parameter_place(std::size_t index, std::span<const Field> fields) {
+Place trace::parameter_place(std::size_t index, const std::vector<Field>& fields) {
     Tracer& tracer = Tracer::current();
     const ElementType& type = tracer.signature.parameters[index].type;
     llvm::Value* argument = tracer.function->getArg(tracer.first_argument[index]);

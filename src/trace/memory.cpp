@@ -61,7 +61,7 @@ Place checked(Tracer& tracer, Place place) {
 
 } // namespace
 
-void trace::copy(Place to, Place from, std::span<const Field> fields) {
+void trace::copy(Place to, Place from, const std::vector<Field>& fields) {
     Tracer& tracer = Tracer::current();
     from = checked(tracer, from);
     to = checked(tracer, to);
@@ -71,7 +71,7 @@ void trace::copy(Place to, Place from, std::span<const Field> fields) {
     for (const auto& [field, value] : llvm::zip(fields, values)) store(to.member(field.offset), value);
 }
 
-void trace::store_host(Place to, const void* from, std::span<const Field> fields) {
+void trace::store_host(Place to, const void* from, const std::vector<Field>& fields) {
     for (const Field field : fields) {
         Number number{field.type, 0};
         std::memcpy(&number.bits, static_cast<const std::byte*>(from) + field.offset,

@@ -191,7 +191,7 @@ void trace::add_tile_product(TileHandle sum, TileHandle left, TileHandle right, 
     record(tracer, {shape_of(sum), sum.number, first, second, -1, allows_tf32, false, Kind::product});
 }
 
-std::array<int, 2> trace::shape_of_tiles(std::span<const TileHandle> tiles) {
+std::array<int, 2> trace::shape_of_tiles(const std::vector<TileHandle>& tiles) {
     TileShape shape;
     for (const TileHandle tile : tiles)
         shape = {std::max(shape.rows, tile.rows), std::max(shape.columns, tile.columns)};

@@ -117,16 +117,17 @@ TEST_CASE("reverse mode has the same rules") {
 }
 
 TEST_CASE("kinks follow the stated conventions, and give no NaN", "[forward]") {
-    using X
-    = const Var<float>&;
+    using Input = const Var<float>&;
     const std::vector zero{0.f};
-    CHECK(slopes_at(zero, [](X x) { return abs(x) + sqrt(x) + cbrt(x) + pow(x, 0.5f) + pow(x, 0.f); }) ==
+    CHECK(slopes_at(zero, [](Input x) { return abs(x) + sqrt(x) + cbrt(x) + pow(x, 0.5f) + pow(x, 0.f); }) ==
           zero);
-    CHECK(slopes_at(zero, [](X x) { return length(Vec{x, x}) + hypot(x, x) + atan2(x, x); }) == zero);
-    CHECK(slopes_at(zero, [](X x) { return max(x, 3 * x) + 10 * min(2 * x, x); }) == std::vector{21.f});
-    CHECK(slopes_at({0, 1, 2}, [](X x) { return clamp(x, 0.f, 1.f); }) == std::vector{1.f, 1.f, 0.f});
-    CHECK(slopes_at({0, -1}, [](X x) { return select(x > 0, x * log(x), 2 * x); }) == std::vector{2.f, 2.f});
-    CHECK(slopes_at({1}, [](X x) { return lerp(x, 1.f, 0.25f) + lerp(2.f, 5.f, x); }) == std::vector{3.75f});
+    CHECK(slopes_at(zero, [](Input x) { return length(Vec{x, x}) + hypot(x, x) + atan2(x, x); }) == zero);
+    CHECK(slopes_at(zero, [](Input x) { return max(x, 3 * x) + 10 * min(2 * x, x); }) == std::vector{21.f});
+    CHECK(slopes_at({0, 1, 2}, [](Input x) { return clamp(x, 0.f, 1.f); }) == std::vector{1.f, 1.f, 0.f});
+    CHECK(slopes_at({0, -1}, [](Input x) { return select(x > 0, x * log(x), 2 * x); }) ==
+          std::vector{2.f, 2.f});
+    CHECK(slopes_at({1}, [](Input x) { return lerp(x, 1.f, 0.25f) + lerp(2.f, 5.f, x); }) ==
+          std::vector{3.75f});
 }
 
 TEST_CASE("a second derivative is right where the first is zero", "[forward]") {
@@ -187,15 +188,15 @@ TEST_CASE("derivatives go through a group's sum", "[forward]") {
 }
 
 TEST_CASE("a user can state a derivative, or stop one", "[forward]") {
-    using X
-    = const Var<float>&;
-    CHECK(slopes_at({3}, [](X x) { return x * stop_gradient(x); }) == std::vector{3.f});
-    CHECK(slopes_at({2.2f}, [](X x) { return 5 * with_derivative(round(x), x, 1.f); }) == std::vector{5.f});
-    const auto doubled = [](X x) {
+    using Input = const Var<float>&;
+    CHECK(slopes_at({3}, [](Input x) { return x * stop_gradient(x); }) == std::vector{3.f});
+    CHECK(slopes_at({2.2f}, [](Input x) { return 5 * with_derivative(round(x), x, 1.f); }) ==
+          std::vector{5.f});
+    const auto doubled = [](Input x) {
         return with_derivative(bit_cast<float>(bit_cast<int>(x) + (1 << 23)), x, x * x);
     };
     CHECK(slopes_at({3}, doubled) == std::vector{9.f});
-    CHECK(slopes_at({3}, [&](X x) { return gradient(doubled, x); }) == std::vector{6.f});
+    CHECK(slopes_at({3}, [&](Input x) { return gradient(doubled, x); }) == std::vector{6.f});
 }
 
 TEST_CASE("forward mode refuses what it would get wrong", "[cpu]") {

@@ -52,7 +52,7 @@ struct Tuned : Candidate {
 
 namespace detail {
 /// Gives the number of the fastest.
-LATHE_API std::size_t fastest(const Device& device, std::span<const Call> calls,
+LATHE_API std::size_t fastest(const Device& device, const std::vector<Call>& calls,
                               const TuningProgress& progress);
 } // namespace detail
 

@@ -38,7 +38,7 @@ struct Folding {
 
 /// The device and the extents that the leaves broadcast to. Buffers on two devices are a `LaunchError`, and
 /// shapes that do not broadcast an `Error`.
-LATHE_API Region shape_of_leaves(const char* algorithm, std::span<const Leaf> leaves);
+LATHE_API Region shape_of_leaves(const char* algorithm, const std::vector<Leaf>& leaves);
 
 class LATHE_API Source {
 public:
@@ -77,8 +77,8 @@ public:
     Folding fold_all();
 
     [[nodiscard]] const Formula& formula() const { return formula_; }
-    [[nodiscard]] std::span<const TypeInfo* const> results() const { return results_; }
-    [[nodiscard]] std::span<const Leaf> leaves() const { return leaves_; }
+    [[nodiscard]] const std::vector<const TypeInfo*>& results() const { return results_; }
+    [[nodiscard]] const std::vector<Leaf>& leaves() const { return leaves_; }
 
 private:
     void take_shape(Layout<Index> shape);

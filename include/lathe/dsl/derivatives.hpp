@@ -16,16 +16,11 @@ concept Holdable = requires(const A& a) { Var(a); };
 template <Holdable A>
 using HeldAs = typename decltype(Var(std::declval<const A&>()))::Type;
 
-template <class F, class X>
-concept FunctionOfVar = std::invocable < F&,
-        Var < X
-> & > &&Holdable < std::invoke_result_t < F&, Var < X
-> & >> ;
+template <class F, class Input>
+concept FunctionOfVar = std::invocable<F&, Var<Input>&> && Holdable<std::invoke_result_t<F&, Var<Input>&>>;
 
-template <Element X
-, FunctionOfVar < X
-> F > using ImageOf = HeldAs < Plain < std::invoke_result_t < F&, Var < X
-> & >>> ;
+template <Element Input, FunctionOfVar<Input> F>
+using ImageOf = HeldAs<Plain<std::invoke_result_t<F&, Var<Input>&>>>;
 
 template <Element Y>
 struct Differential {
@@ -40,40 +35,31 @@ std::vector<Place> places_of(const std::deque<Var<T>>& variables) {
     return places;
 }
 
-template <Element X
-, FunctionOfVar < X
-> F > auto differential(F& f, Var<X> x, const std::deque<Var<X>>& directions, Where where) {
-    using Y = ImageOf < X
-    , F > ;
-    static_assert((ElementTraits<X>::info.scalars & floating_scalars) != 0 &&
+template <Element Input, FunctionOfVar<Input> F>
+auto differential(F& f, Var<Input> x, const std::deque<Var<Input>>& directions, Where where) {
+    using Y = ImageOf<Input, F>;
+    static_assert((ElementTraits<Input>::info.scalars & floating_scalars) != 0 &&
                       (ElementTraits<Y>::info.scalars & floating_scalars) != 0,
                   "lathe: a derivative needs a floating-point argument and result; write cast<float>(x)");
     Differential<Y> result{{}, std::deque<Var<Y>>(directions.size())};
     const auto body = [&] { result.value = f(x); };
-    trace::differentiate(
-        {
-            x.lathe_place(), fields_of < X
-            >(), places_of(directions)
-        },
-        {result.value.lathe_place(), fields_of<Y>(), places_of(result.along)}, body, where);
+    trace::differentiate({x.lathe_place(), fields_of<Input>(), places_of(directions)},
+                         {result.value.lathe_place(), fields_of<Y>(), places_of(result.along)}, body, where);
     return result;
 }
 
-template <Element X
-> std::vector<Field> floating_fields_of() {
-    std::vector<Field> fields = fields_of < X
-    >();
+template <Element Input>
+std::vector<Field> floating_fields_of() {
+    std::vector<Field> fields = fields_of<Input>();
     std::erase_if(fields, [](Field field) { return (only(field.type) & floating_scalars) == 0; });
     return fields;
 }
 
 /// Along each of the argument's floating-point numbers in turn.
-template <Element X
-, FunctionOfVar < X
-> F > auto partials(F& f, const Var<X>& x, Where where) {
-    std::deque < Var < X
-    >> directions;
-    for (const Field field : floating_fields_of<X>())
+template <Element Input, FunctionOfVar<Input> F>
+auto partials(F& f, const Var<Input>& x, Where where) {
+    std::deque<Var<Input>> directions;
+    for (const Field field : floating_fields_of<Input>())
         trace::store(directions.emplace_back().lathe_place().member(field.offset),
                      trace::convert(read(1), field.type));
     return differential(f, x, directions, where);
@@ -81,15 +67,12 @@ template <Element X
 
 inline void list_terms(std::vector<Handle>&, std::vector<Handle>&) {}
 
-template <Holdable X
-, Holdable Slope,
-    Holdable... More > void list_terms(std::vector<Handle>& inputs, std::vector<Handle>& slopes, const X& x,
-                                       const Slope& slope, const More&... more) {
-    const Var < HeldAs < X
-    >> input = x;
-    const Var < HeldAs < X
-    >> partial = slope;
-    for (const Field field : floating_fields_of<HeldAs<X>>()) {
+template <Holdable Input, Holdable Slope, Holdable... More>
+void list_terms(std::vector<Handle>& inputs, std::vector<Handle>& slopes, const Input& x, const Slope& slope,
+                const More&... more) {
+    const Var<HeldAs<Input>> input = x;
+    const Var<HeldAs<Input>> partial = slope;
+    for (const Field field : floating_fields_of<HeldAs<Input>>()) {
         inputs.push_back(trace::load(input.lathe_place().member(field.offset), field.type));
         slopes.push_back(trace::load(partial.lathe_place().member(field.offset), field.type));
     }
@@ -100,57 +83,46 @@ template <Holdable X
 
 /// `f(x)`, and its derivative along `direction`, which has the type of `x`. `f` is any code over kernel
 /// values, and what it captures is a constant.
-template <detail::Holdable X
-, detail::FunctionOfVar < detail::HeldAs < X
->> F > auto value_and_derivative(F&& f, const X& x,
-                                 const std::type_identity_t<Var<detail::HeldAs<X>>>& direction,
-                                 detail::Where where = detail::Where::current()) {
-    const auto result = detail::differential < detail::HeldAs < X
-    >> (f, x, {direction}, where);
+template <detail::Holdable Input, detail::FunctionOfVar<detail::HeldAs<Input>> F>
+auto value_and_derivative(F&& f, const Input& x,
+                          const std::type_identity_t<Var<detail::HeldAs<Input>>>& direction,
+                          detail::Where where = detail::Where::current()) {
+    const auto result = detail::differential<detail::HeldAs<Input>>(f, x, {direction}, where);
     return std::pair{result.value, result.along[0]};
 }
 
 /// The same for a function of one number.
-template <Operand X
-, detail::FunctionOfVar < detail::HeldAs < X
->> F > auto value_and_derivative(F&& f, const X& x, detail::Where where = detail::Where::current()) {
+template <Operand Input, detail::FunctionOfVar<detail::HeldAs<Input>> F>
+auto value_and_derivative(F&& f, const Input& x, detail::Where where = detail::Where::current()) {
     return value_and_derivative(f, x, 1, where);
 }
 
 /// `f(x)`, which is one number, and its derivative by each number in `x`.
-template <detail::Holdable X
-, detail::FunctionOfVar < detail::HeldAs < X
->> F > auto value_and_gradient(F&& f, const X& x, detail::Where where = detail::Where::current()) {
+template <detail::Holdable Input, detail::FunctionOfVar<detail::HeldAs<Input>> F>
+auto value_and_gradient(F&& f, const Input& x, detail::Where where = detail::Where::current()) {
     using namespace detail;
-    static_assert(ScalarElement<ImageOf<HeldAs<X>, F>>,
+    static_assert(ScalarElement<ImageOf<HeldAs<Input>, F>>,
                   "lathe: gradient needs a function that gives one number; for a Vec, write jacobian");
-    const auto result = partials < HeldAs < X
-    >> (f, x, where);
-    Var < HeldAs < X
-    >> slopes;
-    for (std::size_t n = 0; const Field field : floating_fields_of<HeldAs<X>>())
+    const auto result = partials<HeldAs<Input>>(f, x, where);
+    Var<HeldAs<Input>> slopes;
+    for (std::size_t n = 0; const Field field : floating_fields_of<HeldAs<Input>>())
         trace::store(slopes.lathe_place().member(field.offset),
                      trace::convert(result.along[n++].emit(), field.type));
     return std::pair{result.value, slopes};
 }
 
-template <detail::Holdable X
-, detail::FunctionOfVar < detail::HeldAs < X
->> F > Var < detail::HeldAs < X
->> gradient(F&& f, const X& x, detail::Where where = detail::Where::current()) {
+template <detail::Holdable Input, detail::FunctionOfVar<detail::HeldAs<Input>> F>
+Var<detail::HeldAs<Input>> gradient(F&& f, const Input& x, detail::Where where = detail::Where::current()) {
     return value_and_gradient(f, x, where).second;
 }
 
 /// For a function from a `Vec` to a `Vec`. Row `r` is the gradient of component `r`.
-template <detail::VecOperand X
-, detail::FunctionOfVar < detail::HeldAs < X
->> F > auto jacobian(F&& f, const X& x, detail::Where where = detail::Where::current()) {
+template <detail::VecOperand Input, detail::FunctionOfVar<detail::HeldAs<Input>> F>
+auto jacobian(F&& f, const Input& x, detail::Where where = detail::Where::current()) {
     using namespace detail;
-    const auto result = partials < HeldAs < X
-    >> (f, x, where);
-    return mat_of < vec_length < ImageOf < HeldAs < X
-    >, F >>, vec_length < X
-    >> ([&](int row, int column) { return +component(result.along[static_cast<std::size_t>(column)], row); });
+    const auto result = partials<HeldAs<Input>>(f, x, where);
+    return mat_of<vec_length<ImageOf<HeldAs<Input>, F>>, vec_length<Input>>(
+        [&](int row, int column) { return +component(result.along[static_cast<std::size_t>(column)], row); });
 }
 
 /// The same value, which every derivative takes for a constant.

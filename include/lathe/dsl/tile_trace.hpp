@@ -36,7 +36,7 @@ LATHE_API void add_tile_product(TileHandle sum, TileHandle left, TileHandle righ
                                 Where where);
 
 /// The extents that these broadcast to.
-LATHE_API std::array<int, 2> shape_of_tiles(std::span<const TileHandle> tiles);
+LATHE_API std::array<int, 2> shape_of_tiles(const std::vector<TileHandle>& tiles);
 /// Traces `body` as the code for one place. With a window it runs only for the places inside that one's view.
 LATHE_API void map_tiles(std::array<int, 2> shape, const WindowHandle* window, Body body);
 /// Traces `body` as the operator, which takes `tile_operand` 0 and 1.

@@ -146,7 +146,7 @@ LATHE_API std::shared_ptr<const TracedFunction>
 function(std::string_view declaration, std::span<const ParameterInfo> parameters, Body body, Where where);
 /// Each argument is a view; that of a `value` parameter has one element.
 LATHE_API void call(const std::shared_ptr<const TracedFunction>& function, std::span<const View> arguments);
-LATHE_API Place parameter_place(std::size_t parameter, std::span<const Field> fields = {});
+LATHE_API Place parameter_place(std::size_t parameter, const std::vector<Field>& fields = {});
 LATHE_API View parameter_view(std::size_t parameter);
 [[noreturn]] LATHE_API void refuse(std::string_view problem, Where where);
 
@@ -179,8 +179,8 @@ LATHE_API void inline_ptx(std::string_view text, Place result, Scalar type,
 LATHE_API Place variable(const TypeInfo& type);
 LATHE_API Handle load(Place place, Scalar type);
 LATHE_API void store(Place place, Handle value);
-LATHE_API void copy(Place to, Place from, std::span<const Field> fields);
-LATHE_API void store_host(Place to, const void* from, std::span<const Field> fields);
+LATHE_API void copy(Place to, Place from, const std::vector<Field>& fields);
+LATHE_API void store_host(Place to, const void* from, const std::vector<Field>& fields);
 LATHE_API bool is_element(Place place);
 /// Whether no branch or loop has been entered since it was made.
 LATHE_API bool is_made_here(Place place);
