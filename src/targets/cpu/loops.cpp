@@ -85,9 +85,10 @@ void prefetch_strides(llvm::Function& function) {
                 if (!moving || moving->getLoop() != loop || !moving->isAffine()) continue;
                 const llvm::SCEV* step = moving->getStepRecurrence(evolution);
                 const std::uint64_t bytes = function.getDataLayout().getTypeStoreSize(type);
-                if (evolution.getUnsignedRangeMax(step).ule(bytes) || !expander.isSafeToExpand(step) ||
-                    ++streams > most_streams)
-                    continue;
+                const bool is_consecutive = evolution.getUnsignedRangeMax(step).ule(bytes);
+                const bool is_masked = llvm::isa<llvm::IntrinsicInst>(instruction);
+                if (is_consecutive && !is_masked) continue;
+                if (!expander.isSafeToExpand(step) || ++streams > most_streams) continue;
                 Value* ahead = expander.expandCodeFor(
                     evolution.getMulExpr(step, evolution.getConstant(step->getType(), trips_ahead)), nullptr,
                     &instruction);

@@ -9,8 +9,8 @@ namespace lathe::detail {
 /// cost more than vectors save.
 bool chases_indices(llvm::Function& function);
 
-/// Fetches ahead for the accesses that jump far in each trip of a loop, as in a grid-stride loop, where the
-/// processor sees no stream. Call it on the vectorised function.
+/// Fetches ahead for the loads in which the processor sees no stream: those that jump far in each trip of a
+/// loop, as in a grid-stride loop, and masked ones, as of short rows. Call it on the vectorised function.
 void prefetch_strides(llvm::Function& function);
 
 /// Asks for the cache line that is `bytes` past `pointer`, to read it.
