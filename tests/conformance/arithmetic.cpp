@@ -149,6 +149,13 @@ TEST_CASE("fast_math stays close") {
     for (std::size_t i = 0; i < x.size(); ++i) CHECK(std::abs(got[i] - f(x[i])) < 0.02f);
 }
 
+TEST_CASE("fast_math keeps infinities and NaNs") {
+    const auto fast = [](auto f) { return map_with<float>({.fast_math = true}, f, Floats{1, -2, 3, -4}); };
+    CHECK(fast([](auto x) { return select(x > 0, x, -INFINITY) - 2 * x; }) ==
+          Floats{-1, -INFINITY, -3, -INFINITY});
+    CHECK(fast([](auto x) { return cast<float>(isnan(select(x > 0, x, NAN) * x)); }) == Floats{0, 1, 0, 1});
+}
+
 TEST_CASE("inline PTX and its portable alternative agree") {
     CHECK(each<int>(40, [](auto i) {
         return inline_ptx<int>("{ .reg .s32 t$; mad.lo.s32 t$, %1, %2, 1; mov.s32 %0, t$; }",

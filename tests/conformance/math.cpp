@@ -103,7 +103,7 @@ void sweep() {
 TEST_CASE("float functions are within their limits", "[math]") { sweep<float>(); }
 TEST_CASE("double functions are within their limits", "[math][fp64]") { sweep<double>(); }
 
-TEST_CASE("a sine and a cosine reach 1 exactly") {
+TEST_CASE("on the CPU, a sine and a cosine reach 1 exactly", "[cpu]") {
     const Kernel peaks{"peaks(x)", [](Span<float> x) {
         x[0] = cos(x[0]);
         x[1] = sin(x[1]);

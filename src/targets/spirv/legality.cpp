@@ -66,6 +66,11 @@ void drop_wrapping_flags(Entry& entry) {
         if (llvm::isa<llvm::OverflowingBinaryOperator>(instruction)) instruction.dropPoisonGeneratingFlags();
 }
 
+void drop_reassociation(Entry& entry) {
+    for (llvm::Instruction& instruction : llvm::instructions(*entry.function))
+        if (llvm::isa<llvm::FPMathOperator>(instruction)) instruction.setHasAllowReassoc(false);
+}
+
 void require_legal(const Entry& entry) {
     for (const llvm::Instruction& instruction : llvm::instructions(*entry.function)) {
         if (is_legal(instruction)) continue;

@@ -90,6 +90,7 @@ public:
         // The back end looks through phis of one value, and through blocks that cannot be reached.
         run_passes(*entry.module, nullptr, "function(instsimplify,dce),globaldce");
         spirv::mask_truncations(entry);
+        spirv::drop_reassociation(entry);
         if (!device_.takes_no_wrap) spirv::drop_wrapping_flags(entry);
         verify(*entry.module, "lowering for SPIR-V");
         spirv::require_legal(entry);
