@@ -101,13 +101,15 @@ auto value_and_derivative(F&& f, const Input& x, detail::Where where = detail::W
 template <detail::Holdable Input, detail::FunctionOfVar<detail::HeldAs<Input>> F>
 auto value_and_gradient(F&& f, const Input& x, detail::Where where = detail::Where::current()) {
     using namespace detail;
-    static_assert(ScalarElement<ImageOf<HeldAs<Input>, F>>,
+    constexpr bool gives_one_number = ScalarElement<ImageOf<HeldAs<Input>, F>>;
+    static_assert(gives_one_number,
                   "lathe: gradient needs a function that gives one number; for a Vec, write jacobian");
     const auto result = partials<HeldAs<Input>>(f, x, where);
     Var<HeldAs<Input>> slopes;
-    for (std::size_t n = 0; const Field field : floating_fields_of<HeldAs<Input>>())
-        trace::store(slopes.lathe_place().member(field.offset),
-                     trace::convert(result.along[n++].emit(), field.type));
+    if constexpr (gives_one_number)
+        for (std::size_t n = 0; const Field field : floating_fields_of<HeldAs<Input>>())
+            trace::store(slopes.lathe_place().member(field.offset),
+                         trace::convert(result.along[n++].emit(), field.type));
     return std::pair{result.value, slopes};
 }
 

@@ -61,7 +61,11 @@ ArgumentsOf<A...> arguments_for(const Kernel<void(P...)>&, A&&... arguments) {
     static_assert(sizeof...(P) == sizeof...(A),
                   "lathe: give one argument for each of the kernel's parameters");
     if constexpr (sizeof...(P) == sizeof...(A)) (require_members_match<P, A>(), ...);
-    return flat_arguments(arguments...);
+    // Any other argument has had its message.
+    if constexpr (((DeviceMemory<A> || ArgumentGroup<A> || Element<HostType<std::remove_cvref_t<A>>>) && ...))
+        return flat_arguments(arguments...);
+    else
+        return {};
 }
 
 template <std::derived_from<AnyKernel> K, class... A>
