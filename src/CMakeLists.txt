@@ -16,6 +16,19 @@ target_link_libraries(lathe PRIVATE
 # Parsing these is most of the work of compiling each file.
 target_precompile_headers(lathe PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h>
     <llvm/Analysis/LoopInfo.h> <llvm/IR/Dominators.h> <fmt/format.h>)
+# The rest is also mostly headers, so files of one folder are compiled a dozen at a time. Those that stay alone use
+# a name, such as `Value`, that their neighbours give another meaning.
+set_target_properties(lathe PROPERTIES UNITY_BUILD ${LATHE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    math(EXPR files_in_${folder} "${files_in_${folder}} + 1")
+    math(EXPR dozen "(${files_in_${folder}} - 1) / 12")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${dozen})
+endforeach()
+set_source_files_properties(saved/format_1.cpp trace/branches.cpp trace/formulas.cpp trace/laws.cpp trace/member_names.cpp
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # build-id: it is part of the cache's key.
 # wrap: see support/fork_and_exit.cpp.
 # nodelete: worker threads and compiled kernels may outlive a plug-in that loaded the library.

@@ -29,14 +29,14 @@ bool is_item_id(const Value* value, unsigned dimension = 0) {
 
 /// An address or an index as `stride * id + rest`. Only the choice of a layout rests on it, so it ignores
 /// wrapping.
-struct Line {
+struct Affine {
     std::uint64_t stride;
     std::uint64_t rest_bits; ///< The rest is a multiple of the lowest of these bits.
 
-    [[nodiscard]] Line plus(const Line& other) const {
+    [[nodiscard]] Affine plus(const Affine& other) const {
         return {stride + other.stride, rest_bits | other.rest_bits};
     }
-    [[nodiscard]] Line times(std::uint64_t factor) const {
+    [[nodiscard]] Affine times(std::uint64_t factor) const {
         return {stride * factor, (rest_bits & -rest_bits) * factor};
     }
 };
@@ -49,20 +49,20 @@ public:
         for (std::size_t i = 0; i < varying_.size(); ++i) varying_.insert_range(varying_[i]->users());
     }
 
-    [[nodiscard]] std::optional<Line> line_of(const Value* value, int depth = 0) const {
+    [[nodiscard]] std::optional<Affine> affine_of(const Value* value, int depth = 0) const {
         using namespace llvm::PatternMatch;
         constexpr int deepest = 12;
-        if (is_item_id(value)) return Line{1, 0};
+        if (is_item_id(value)) return Affine{1, 0};
         if (!varying_.contains(value))
-            return Line{0, ~llvm::computeKnownBits(value, layout_).Zero.sext(64).getZExtValue()};
+            return Affine{0, ~llvm::computeKnownBits(value, layout_).Zero.sext(64).getZExtValue()};
         const Value* left = nullptr;
         const Value* right = nullptr;
         std::uint64_t number = 0;
         const auto scaled = [&](const Value* part, std::uint64_t factor) {
-            const std::optional<Line> line = depth < deepest ? line_of(part, depth + 1) : std::nullopt;
-            return line ? std::optional(line->times(factor)) : std::nullopt;
+            const std::optional<Affine> affine = depth < deepest ? affine_of(part, depth + 1) : std::nullopt;
+            return affine ? std::optional(affine->times(factor)) : std::nullopt;
         };
-        const auto sum = [](const std::optional<Line>& a, const std::optional<Line>& b) {
+        const auto sum = [](const std::optional<Affine>& a, const std::optional<Affine>& b) {
             return a && b ? std::optional(a->plus(*b)) : std::nullopt;
         };
         if (const auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(value);
@@ -116,26 +116,26 @@ Layout layout_for(const Entry& entry) {
 
     // The accesses of one element of a struct share a base, whose alignment is what counts.
     const Streams streams(function);
-    llvm::SmallVector<std::pair<Line, std::int64_t>> found;
+    llvm::SmallVector<std::pair<Affine, std::int64_t>> found;
     std::uint64_t widest = 0;
     for (Instruction& instruction : llvm::instructions(function)) {
         const Value* address = accessed_pointer(instruction);
         if (!address) continue;
         std::int64_t offset = 0;
-        const std::optional<Line> line = streams.line_of(
+        const std::optional<Affine> affine = streams.affine_of(
             llvm::GetPointerBaseWithConstantOffset(address, offset, function.getDataLayout()));
-        if (!line || line->stride == 0 || line->stride > INT32_MAX) continue;
-        found.emplace_back(*line, offset);
-        widest = std::max(widest, line->stride);
+        if (!affine || affine->stride == 0 || affine->stride > INT32_MAX) continue;
+        found.emplace_back(*affine, offset);
+        widest = std::max(widest, affine->stride);
     }
     if (widest == 0 || widest >= bytes_in_flight) return {};
     const auto items = static_cast<unsigned>(std::bit_ceil(llvm::divideCeil(bytes_in_flight, widest)));
     const bool aligned = llvm::all_of(found, [&](const auto& stream) {
-        const auto& [line, offset] = stream;
-        const std::uint64_t vector_bytes = llvm::MinAlign(line.stride * items, bytes_in_flight);
+        const auto& [affine, offset] = stream;
+        const std::uint64_t vector_bytes = llvm::MinAlign(affine.stride * items, bytes_in_flight);
         const std::uint64_t element_start =
-            offset - llvm::mod(offset, static_cast<std::int64_t>(line.stride));
-        return (line.rest_bits | element_start) % vector_bytes == 0;
+            offset - llvm::mod(offset, static_cast<std::int64_t>(affine.stride));
+        return (affine.rest_bits | element_start) % vector_bytes == 0;
     });
     if (aligned) return {items, true};
     const bool has_many_rows = variant.group_size[1] >= 8;

@@ -2,6 +2,7 @@
 #include "compile/faults.hpp"
 
 #include "compile/positions.hpp"
+#include "compile/steering.hpp"
 
 #include <llvm/Analysis/LoopInfo.h>
 
@@ -9,11 +10,6 @@
 
 namespace lathe::detail {
 namespace {
-
-bool is_collective(const llvm::Instruction& instruction) {
-    const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-    return call && call->isConvergent();
-}
 
 bool waits(const llvm::Loop& loop) {
     bool communicates = false;

@@ -13,13 +13,13 @@ llvm::SmallVector<llvm::CallInst*> checks_in(llvm::Function& function) {
     return checks;
 }
 
-Bound bound_of(const llvm::CallInst& check) {
+CheckedIndex bound_of(const llvm::CallInst& check) {
     if (builtin_of(&check) == Builtin::check_index) return {check.getArgOperand(1), check.getArgOperand(2)};
     llvm::Value* zero = llvm::ConstantInt::get(llvm::Type::getInt64Ty(check.getContext()), 0);
     return {zero, zero};
 }
 
-Bound narrowest_bound(llvm::IRBuilderBase& builder, const llvm::CallInst& check) {
+CheckedIndex narrowest_bound(llvm::IRBuilderBase& builder, const llvm::CallInst& check) {
     const auto [index, extent] = bound_of(check);
     const llvm::DataLayout& layout = check.getDataLayout();
     const auto is_signed_32 = [&](llvm::Value* value) {

@@ -14,14 +14,14 @@ inline bool is_check(const llvm::Value* value) {
 llvm::SmallVector<llvm::CallInst*> checks_in(llvm::Function& function);
 
 /// What a check tests. For one of a condition, both are zero.
-struct Bound {
+struct CheckedIndex {
     llvm::Value* index;
     llvm::Value* extent;
 };
-Bound bound_of(const llvm::CallInst& check);
+CheckedIndex bound_of(const llvm::CallInst& check);
 
 /// The same comparison in 32 bits, if both sides are widened from there.
-Bound narrowest_bound(llvm::IRBuilderBase& builder, const llvm::CallInst& check);
+CheckedIndex narrowest_bound(llvm::IRBuilderBase& builder, const llvm::CallInst& check);
 
 /// Whether the check passes, as an i1.
 llvm::Value* passes(llvm::IRBuilderBase& builder, const llvm::CallInst& check);

@@ -13,18 +13,16 @@
 namespace lathe::detail {
 namespace {
 
-using Operand = Walk::Operand;
-
 /// Rows any shorter would leave most of a subgroup idle, so the walk is flat.
 constexpr Index shortest_row = 16;
 
-bool is_input(const Operand& operand) {
+bool is_input(const Walk::Operand& operand) {
     return !operand.is_output && operand.leaf.kind == Leaf::Kind::elements;
 }
 
 /// Whether its neighbours lie along the last axis but one, and those along the last are at least a line
 /// apart.
-bool is_turned(const Operand& operand) {
+bool is_turned(const Walk::Operand& operand) {
     constexpr Index line_bytes = 64;
     const Layout<Index>& layout = operand.layout;
     return is_input(operand) && layout.rank > 1 && fastest_axis(layout) == layout.rank - 2 &&
@@ -36,13 +34,13 @@ bool is_turned(const Operand& operand) {
 int choose_tile(const Walk& walk) {
     constexpr std::size_t most_shared_bytes = 32768;
     const Layout<Index>& shape = walk.shape();
-    for (const Operand& operand : walk.operands()) {
+    for (const Walk::Operand& operand : walk.operands()) {
         const int axis = is_input(operand) ? fastest_axis(operand.layout) : -1;
         if (axis < 0 || axis == shape.rank - 1 || operand.layout.strides[shape.rank - 1] == 0) continue;
         if (shape.extents[axis] < shortest_row) continue;
         move_axis(walk.layouts(), axis, shape.rank - 2);
         std::size_t bytes = 0;
-        for (const Operand& each : walk.operands())
+        for (const Walk::Operand& each : walk.operands())
             bytes += is_turned(each) ? each.leaf.region.type->size : 0;
         for (const int side : {32, 16, 8})
             if (bytes > 0 && bytes * side * (side + 1) <= most_shared_bytes) return side;
@@ -52,7 +50,7 @@ int choose_tile(const Walk& walk) {
 }
 
 void store_results(const Walk& walk, const Walk::Position& at,
-                   llvm::function_ref<Place(const Operand&)> element_of) {
+                   llvm::function_ref<Place(const Walk::Operand&)> element_of) {
     const auto results = walk.evaluate(at, element_of);
     for (const auto& [output, result] : llvm::zip(walk.operands(), results))
         if (output.is_output) Walk::copy(output, walk.element(output, at), result);
@@ -61,7 +59,7 @@ void store_results(const Walk& walk, const Walk::Position& at,
 void trace_plainly(const Walk& walk) {
     const Walk::Position at =
         walk.locate(std::array{global_id(2).emit(), global_id(1).emit(), global_id(0).emit()});
-    store_results(walk, at, [&](const Operand& input) { return walk.element(input, at); });
+    store_results(walk, at, [&](const Walk::Operand& input) { return walk.element(input, at); });
 }
 
 /// Its first two parameters are the extents of the last two axes.
@@ -76,7 +74,7 @@ void trace_in_tiles(const Walk& walk, int side, int rows) {
     };
     // The odd row length keeps a column's elements in different banks.
     std::map<std::size_t, View> tiles;
-    for (const Operand& input : walk.operands())
+    for (const Walk::Operand& input : walk.operands())
         if (is_turned(input) && !tiles.contains(input.twin))
             tiles[input.twin] = trace::unchecked(
                 trace::shared_array(*input.leaf.region.type, {read(side), read(side + 1)}, Where::current()));
@@ -87,7 +85,7 @@ void trace_in_tiles(const Walk& walk, int side, int rows) {
         if_(top + lane < height && left + x < width, [&] {
             const Walk::Position at = place_at(lane, x);
             for (const auto& [number, tile] : tiles) {
-                const Operand& input = walk.operands()[number];
+                const Walk::Operand& input = walk.operands()[number];
                 Walk::copy(input, cell(tile, lane, x), walk.element(input, at));
             }
         });
@@ -95,7 +93,7 @@ void trace_in_tiles(const Walk& walk, int side, int rows) {
     for (auto y : range(local_id(1), side, rows))
         if_(top + y < height && left + lane < width, [&] {
             const Walk::Position at = place_at(y, lane);
-            store_results(walk, at, [&](const Operand& input) {
+            store_results(walk, at, [&](const Walk::Operand& input) {
                 return is_turned(input) ? cell(tiles[input.twin], y, lane) : walk.element(input, at);
             });
         });
@@ -122,7 +120,7 @@ void with_elementwise_call(const char* name, const Source& source, std::span<con
     llvm::SmallVector<Argument, 16> arguments;
     if (side > 0) {
         arguments = {argument(height), argument(width)};
-        for (const Operand& operand : walk.operands()) key.push_back(is_turned(operand));
+        for (const Walk::Operand& operand : walk.operands()) key.push_back(is_turned(operand));
     }
     walk.settle(is_flat ? AxisGroups{0, 0, shape.rank} : AxisGroups{shape.rank - 2, 1, 1}, arguments, key);
     const int rows = device.info().is_gpu ? std::min(side, 8) : 1;

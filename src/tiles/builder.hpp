@@ -10,6 +10,9 @@ namespace lathe::detail::tiles {
 using llvm::Value;
 using Values = llvm::SmallVector<Value*>;
 
+/// The widest access of one work-item.
+inline constexpr int run_bytes = 16;
+
 /// An integer of the kernel. Division, remainder and order are unsigned.
 struct Int {
     llvm::IRBuilderBase* builder;

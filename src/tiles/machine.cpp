@@ -7,8 +7,6 @@
 namespace lathe::detail::tiles {
 namespace {
 
-constexpr int run_bytes = 16;
-
 /// Deals out the runs of `run` elements along `inner`, with neighbouring runs to neighbouring work-items. If
 /// the group takes whole lines at a time, each work-item stays in its column, and its places differ by
 /// constants.

@@ -9,8 +9,6 @@
 namespace lathe::detail::tiles {
 namespace {
 
-constexpr int run_bytes = 16;
-
 /// For `int` and `Int` alike.
 template <class Number>
 Number plain_offset(const Stage& stage, Number outer, Number inner) {

@@ -11,7 +11,6 @@
 namespace lathe::detail::tiles {
 namespace {
 
-constexpr int run_bytes = 16;
 /// Past any view, and far from overflow.
 constexpr std::int64_t farthest = std::int64_t{1} << 61;
 

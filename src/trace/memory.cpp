@@ -67,6 +67,7 @@ void trace::copy(Place to, Place from, const std::vector<Field>& fields) {
     to = checked(tracer, to);
     // All the loads come first, which lets a target merge them.
     std::vector<Handle> values;
+    values.reserve(fields.size());
     for (const Field field : fields) values.push_back(load(from.member(field.offset), field.type));
     for (const auto& [field, value] : llvm::zip(fields, values)) store(to.member(field.offset), value);
 }

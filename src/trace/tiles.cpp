@@ -10,7 +10,7 @@ namespace {
 
 using llvm::Value;
 using Kind = TileOperation::Kind;
-using Operands = llvm::SmallVector<Value*, 12>;
+using OperandList = llvm::SmallVector<Value*, 12>;
 
 TileShape shape_of(TileHandle tile) { return {tile.rows, tile.columns}; }
 std::string text_of(TileShape shape) { return fmt::format("{} by {}", shape.rows, shape.columns); }
@@ -32,7 +32,7 @@ const TileVariable& variable_of(const Tracer& tracer, TileHandle tile) {
     return tracer.signature.tiles.tiles[tile.number];
 }
 
-void record(Tracer& tracer, const TileOperation& operation, Operands operands = {}) {
+void record(Tracer& tracer, const TileOperation& operation, OperandList operands = {}) {
     std::vector<TileOperation>& operations = tracer.signature.tiles.operations;
     operands.insert(operands.begin(), tracer.builder.getInt32(static_cast<unsigned>(operations.size())));
     operations.push_back(operation);
@@ -55,16 +55,16 @@ void require_broadcast(const Tracer& tracer, TileShape from, TileShape to) {
                     tracer.latest());
 }
 
-Operands operands_of(Tracer& tracer, const WindowHandle& window) {
+OperandList operands_of(Tracer& tracer, const WindowHandle& window) {
     require_tile_shape(tracer, {window.rows, window.columns}, tracer.reach(window.where));
     const Memory& memory = tracer.memory(window.view);
-    Operands operands{memory.pointer,
-                      memory.extent(0),
-                      memory.extent(1),
-                      memory.layout.strides[0].ir,
-                      memory.layout.strides[1].ir,
-                      tracer.value(window.top, Scalar::i64),
-                      tracer.value(window.left, Scalar::i64)};
+    OperandList operands{memory.pointer,
+                         memory.extent(0),
+                         memory.extent(1),
+                         memory.layout.strides[0].ir,
+                         memory.layout.strides[1].ir,
+                         tracer.value(window.top, Scalar::i64),
+                         tracer.value(window.left, Scalar::i64)};
     if (memory.lineage) llvm::copy_if(memory.lineage->picks, std::back_inserter(operands), std::identity{});
     return operands;
 }
@@ -83,7 +83,7 @@ int add_access(Tracer& tracer, const WindowHandle& window, bool is_store) {
 }
 
 TileHandle add_load(Tracer& tracer, const WindowHandle& window, Kind kind) {
-    const Operands operands = operands_of(tracer, window);
+    const OperandList operands = operands_of(tracer, window);
     const TileHandle tile = trace::new_tile(window.type, window.rows, window.columns, window.where);
     record(tracer,
            {.shape = shape_of(tile),
@@ -155,7 +155,7 @@ TileHandle trace::load_tile(const WindowHandle& window) {
 
 void trace::store_tile(const WindowHandle& window, TileHandle from) {
     Tracer& tracer = tile_tracer();
-    const Operands operands = operands_of(tracer, window);
+    const OperandList operands = operands_of(tracer, window);
     const TileShape shape{window.rows, window.columns};
     require_broadcast(tracer, variable_of(tracer, from).shape, shape);
     record(tracer,
@@ -204,7 +204,7 @@ void trace::map_tiles(std::array<int, 2> shape, const WindowHandle* window, Body
     if (window && shape != std::array{window->rows, window->columns})
         require_broadcast(tracer, {shape[0], shape[1]}, {window->rows, window->columns});
     record(tracer, {.shape = {shape[0], shape[1]}, .is_in_window = window != nullptr, .kind = Kind::map},
-           window ? operands_of(tracer, *window) : Operands{});
+           window ? operands_of(tracer, *window) : OperandList{});
     trace_for_element(tracer, body);
 }
 

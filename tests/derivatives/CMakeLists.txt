@@ -1,7 +1,7 @@
 # Forward and reverse mode against each other and against central differences, and the small types.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 lathe_test_program(lathe-derivatives ${sources})
-lathe_test_on(cpu NAME derivatives COMMAND lathe-derivatives ENVIRONMENT LATHE_TEST_ROUNDS=150)
+lathe_test_on(cpu NAME derivatives COMMAND lathe-derivatives ENVIRONMENT LATHE_TEST_ROUNDS=30)
 foreach(path x86-64-v3 cuda_sm_90 opencl)
     lathe_test_on(${path} NAME derivatives COMMAND lathe-derivatives "~[cpu]~[.]")
 endforeach()

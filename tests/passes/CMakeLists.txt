@@ -1,7 +1,7 @@
 # Runs one pass on each .ll file here, and checks the result with FileCheck. The tool takes the passes from the
 # library's own object files. LLVM's shared library, where there is one, makes it quick to link.
 add_executable(lathe-pass lathe_pass.cpp
-    "$<FILTER:$<TARGET_OBJECTS:lathe>,INCLUDE,/(compile|ir|model|support)/[^/]+$>")
+    "$<FILTER:$<TARGET_OBJECTS:lathe>,INCLUDE,/((compile|ir|model|support)/|unity_(compile|ir|model|support)_)[^/]+$>")
 lathe_set_warnings(lathe-pass)
 target_include_directories(lathe-pass PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(lathe-pass PRIVATE lathe_llvm_headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,6 +1,7 @@
 # The generated code, as outside tools see it.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 lathe_test_program(lathe-target-tests ${sources})
+lathe_compile_together(lathe-target-tests)
 set_source_files_properties(spirv.cpp PROPERTIES COMPILE_DEFINITIONS LATHE_SPIRV_HELPER="$<TARGET_FILE:lathe-spirv>")
 lathe_add_test(NAME targets COMMAND lathe-target-tests "~[ptxas]~[clang]~[ocloc]~[spirv-val]~[matrix]~[.]")
 lathe_add_test(NAME targets.ptxas COMMAND lathe-target-tests [ptxas] JUDGES PTXAS)

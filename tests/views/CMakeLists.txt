@@ -1,6 +1,7 @@
 # Strided views, broadcasting, and algorithms in streams and graphs, against plain loops and NumPy.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 lathe_test_program(lathe-views ${sources})
+lathe_compile_together(lathe-views)
 lathe_test_on(cpu NAME views COMMAND lathe-views ENVIRONMENT LATHE_TEST_ROUNDS=4)
 lathe_test_on(cpu NAME views.sanitized COMMAND lathe-views ENVIRONMENT LATHE_SANITIZE=1)
 lathe_test_on(opencl NAME views COMMAND lathe-views)

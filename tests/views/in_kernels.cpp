@@ -46,10 +46,10 @@ struct Argument {
 
 /// The rows that `body(in, out, zero)` writes, of an element for each work-item.
 template <std::invocable<Input, Span<int, 2>, Var<Index>> Body>
-Buffer<int, 2> rows_of(Argument& argument, int count, Body body) {
+Buffer<int, 2> rows_of(Argument& argument, int row_count, Body body) {
     const Kernel kernel{"views(in, out, zero)",
                         [&](Input in, Span<int, 2> out, Var<Index> zero) { body(in, out, zero); }};
-    Buffer<int, 2> out{device(), {count, items}};
+    Buffer<int, 2> out{device(), {row_count, items}};
     device().launch(kernel, Range{items}, argument.memory.view(argument.chain), out, Index{0});
     return out;
 }

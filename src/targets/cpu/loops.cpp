@@ -11,9 +11,9 @@ namespace lathe::detail {
 namespace {
 
 using llvm::Value;
-using Values = llvm::SetVector<Value*>;
+using ValueSet = llvm::SetVector<Value*>;
 
-Values with_all_users(Values values) {
+ValueSet with_all_users(ValueSet values) {
     for (std::size_t i = 0; i < values.size(); ++i) values.insert_range(values[i]->users());
     return values;
 }
@@ -34,12 +34,12 @@ std::pair<Value*, llvm::Type*> vector_load(llvm::Instruction& instruction) {
 bool chases_indices(llvm::Function& function) {
     const llvm::LoopInfo loops{llvm::DominatorTree(function)};
     if (loops.empty()) return false;
-    Values seeds;
+    ValueSet seeds;
     seeds.insert_range(builtin_calls(function, Builtin::hardware_local_id));
-    Values loaded;
+    ValueSet loaded;
     for (Value* value : with_all_users(seeds))
         if (llvm::isa<llvm::LoadInst>(value)) loaded.insert(value);
-    const Values scattered = with_all_users(loaded);
+    const ValueSet scattered = with_all_users(loaded);
 
     std::size_t gathers = 0;
     std::size_t instructions = 0;

@@ -19,7 +19,7 @@ namespace lathe::detail {
 namespace {
 
 using llvm::BasicBlock;
-using Blocks = llvm::SmallVector<BasicBlock*>;
+using BlockList = llvm::SmallVector<BasicBlock*>;
 
 constexpr std::size_t piece_length = 1000;
 constexpr std::size_t shortest_piece = 100;
@@ -52,23 +52,23 @@ public:
         }
     }
 
-    std::vector<Blocks> find_pieces() {
-        std::vector<Blocks> pieces;
+    std::vector<BlockList> find_pieces() {
+        std::vector<BlockList> pieces;
         for (BasicBlock* first : llvm::drop_begin(order_))
-            if (Blocks piece = grow(first); length_of(piece) >= shortest_piece)
+            if (BlockList piece = grow(first); length_of(piece) >= shortest_piece)
                 pieces.push_back(std::move(piece));
         return pieces;
     }
 
 private:
     /// The block, with the rest of its loop if it heads a short one.
-    [[nodiscard]] Blocks unit_at(BasicBlock* block) const {
+    [[nodiscard]] BlockList unit_at(BasicBlock* block) const {
         if (!loops_.isLoopHeader(block)) return {block};
         const llvm::ArrayRef<BasicBlock*> loop = loops_.getLoopFor(block)->getBlocks();
-        return length_of(loop) <= piece_length ? Blocks(loop) : Blocks{block};
+        return length_of(loop) <= piece_length ? BlockList(loop) : BlockList{block};
     }
 
-    Blocks grow(BasicBlock* first) {
+    BlockList grow(BasicBlock* first) {
         llvm::SmallSetVector<BasicBlock*, 16> piece;
         std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> next;
         next.push(places_.at(first));
@@ -76,7 +76,7 @@ private:
             BasicBlock* block = order_[next.top()];
             next.pop();
             if (taken_.contains(block) || llvm::isa<llvm::ReturnInst>(block->getTerminator())) continue;
-            const Blocks unit = unit_at(block);
+            const BlockList unit = unit_at(block);
             const auto is_inside = [&](BasicBlock* from) {
                 return piece.contains(from) || llvm::is_contained(unit, from);
             };
@@ -91,7 +91,7 @@ private:
     }
 
     llvm::LoopInfo loops_;
-    Blocks order_;
+    BlockList order_;
     llvm::DenseMap<BasicBlock*, std::size_t> places_;
     llvm::DenseSet<BasicBlock*> taken_;
 };
@@ -100,9 +100,9 @@ private:
 
 void cut_into_pieces(llvm::Function& function) {
     split_long_blocks(function);
-    const std::vector<Blocks> pieces = Cutter(function).find_pieces();
+    const std::vector<BlockList> pieces = Cutter(function).find_pieces();
     const llvm::CodeExtractorAnalysisCache analyses(function);
-    for (const Blocks& piece : pieces) llvm::CodeExtractor(piece).extractCodeRegion(analyses);
+    for (const BlockList& piece : pieces) llvm::CodeExtractor(piece).extractCodeRegion(analyses);
 }
 
 } // namespace lathe::detail

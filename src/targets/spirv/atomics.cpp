@@ -32,12 +32,12 @@ void lower_fence(llvm::FenceInst& fence) {
 }
 
 /// The 32 or 64 bits that hold an atomic's value. A 16-bit value is part of a word.
-struct Word {
+struct AtomicWord {
     llvm::Type* type;
     Value* pointer;
     Value* shift = nullptr; ///< Null if the value is the whole word.
 
-    Word(llvm::IRBuilderBase& b, llvm::Instruction& atomic, unsigned bits)
+    AtomicWord(llvm::IRBuilderBase& b, llvm::Instruction& atomic, unsigned bits)
         : type{b.getIntNTy(std::max(bits, 32U))}, pointer{accessed_pointer(atomic)} {
         if (bits >= 32) return;
         Value* offset = b.CreateAnd(b.CreatePtrToInt(pointer, b.getInt64Ty()), 2);
@@ -54,7 +54,7 @@ struct Word {
 /// The back end would make a plain load of it.
 Value* lower_load(llvm::LoadInst& load) {
     llvm::IRBuilder<> b(&load);
-    const Word word(b, load, load.getType()->getScalarSizeInBits());
+    const AtomicWord word(b, load, load.getType()->getScalarSizeInBits());
     const std::string name = fmt::format("_Z18__spirv_AtomicLoadPU3AS{}{}ii", load.getPointerAddressSpace(),
                                          word.type->isIntegerTy(32) ? 'i' : 'l');
     const llvm::FunctionCallee callee = load.getModule()->getOrInsertFunction(
@@ -68,7 +68,7 @@ Value* swap_until_done(llvm::Instruction& atomic, llvm::Type* type,
                        llvm::function_ref<Value*(llvm::IRBuilderBase&, Value*)> change) {
     llvm::IRBuilder<> b(&atomic);
     const llvm::SyncScope::ID scope = llvm::getAtomicSyncScopeID(&atomic).value_or(llvm::SyncScope::System);
-    const Word word(b, atomic, type->getScalarSizeInBits());
+    const AtomicWord word(b, atomic, type->getScalarSizeInBits());
     const llvm::Align alignment(word.type->getScalarSizeInBits() / 8);
     Value* guess = b.CreateAlignedLoad(word.type, word.pointer, alignment);
     llvm::BasicBlock* before = atomic.getParent();

@@ -8,7 +8,7 @@ namespace {
 
 using llvm::Value;
 
-constexpr unsigned rows = 8;
+constexpr unsigned rows_per_call = 8;
 
 /// In subgroups of 16 a lane holds one element of each row of the left operand, and in those of 8 a pair.
 std::string mangled_name(Scalar type, bool left_in_pairs) {
@@ -19,10 +19,10 @@ std::string mangled_name(Scalar type, bool left_in_pairs) {
 
 /// The left operand, the right one or the sums, for `part` 0, 1 or 2.
 Value* vector_of(llvm::IRBuilderBase& b, const llvm::CallInst& call, unsigned part) {
-    const unsigned first = 1 + part * rows;
-    Value* vector =
-        llvm::Constant::getNullValue(llvm::FixedVectorType::get(call.getArgOperand(first)->getType(), rows));
-    for (unsigned row = 0; row < rows; ++row)
+    const unsigned first = 1 + part * rows_per_call;
+    Value* vector = llvm::Constant::getNullValue(
+        llvm::FixedVectorType::get(call.getArgOperand(first)->getType(), rows_per_call));
+    for (unsigned row = 0; row < rows_per_call; ++row)
         vector = b.CreateInsertElement(vector, call.getArgOperand(first + row), b.getInt32(row));
     return vector;
 }

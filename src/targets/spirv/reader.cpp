@@ -41,7 +41,7 @@ enum class Op : std::uint16_t {
 };
 
 /// One that gives a value starts with its type and its id.
-struct Instruction {
+struct Operation {
     Op op;
     std::vector<Word> operands;
 
@@ -49,11 +49,11 @@ struct Instruction {
     Word operator[](std::size_t place) const { return place < operands.size() ? operands[place] : 0; }
 };
 
-std::vector<Instruction> instructions_of(std::string_view module) {
+std::vector<Operation> instructions_of(std::string_view module) {
     constexpr std::size_t header_words = 5;
     std::vector<Word> words(module.size() / sizeof(Word));
     if (!words.empty()) std::memcpy(words.data(), module.data(), words.size() * sizeof(Word));
-    std::vector<Instruction> instructions;
+    std::vector<Operation> instructions;
     for (std::size_t at = header_words; at < words.size();) {
         const std::size_t length = words[at] >> 16;
         if (length == 0 || length > words.size() - at) break;
@@ -70,9 +70,9 @@ bool is_atomic(Op op) {
 }
 
 /// For each id that is known to be derived from others, those others. A variable or a constant has none.
-std::map<Word, std::vector<Word>> pointer_sources(const std::vector<Instruction>& instructions) {
+std::map<Word, std::vector<Word>> pointer_sources(const std::vector<Operation>& instructions) {
     std::map<Word, std::vector<Word>> sources;
-    for (const Instruction& instruction : instructions) {
+    for (const Operation& instruction : instructions) {
         const Word id = instruction[1];
         switch (instruction.op) {
         case Op::undef:
@@ -100,10 +100,10 @@ std::map<Word, std::vector<Word>> pointer_sources(const std::vector<Instruction>
 
 /// Walks back from each atomic's pointer to the parameters. A pointer of unknown origin may be any of them.
 std::vector<bool> atomic_arguments(std::string_view module, std::size_t count) {
-    const std::vector<Instruction> instructions = instructions_of(module);
+    const std::vector<Operation> instructions = instructions_of(module);
     std::map<Word, std::size_t> parameters;
     std::vector<Word> pending;
-    for (std::size_t next = 0; const Instruction& instruction : instructions) {
+    for (std::size_t next = 0; const Operation& instruction : instructions) {
         if (instruction.op == Op::function) next = 0;
         if (instruction.op == Op::parameter && next < count) parameters[instruction[1]] = next++;
         if (is_atomic(instruction.op))
@@ -129,7 +129,7 @@ std::vector<bool> atomic_arguments(std::string_view module, std::size_t count) {
 bool divides_floats(std::string_view module) {
     constexpr Word opencl_sqrt = 61;
     Word float_type = 0;
-    for (const Instruction& instruction : instructions_of(module)) {
+    for (const Operation& instruction : instructions_of(module)) {
         if (instruction.op == Op::type_float && instruction[1] == 32) float_type = instruction[0];
         const bool is_root = instruction.op == Op::extended && instruction[3] == opencl_sqrt;
         if ((is_root || instruction.op == Op::float_divide) && instruction[0] == float_type) return true;
@@ -142,7 +142,7 @@ std::vector<std::string> imported_functions(std::string_view module) {
     constexpr Word imported = 1;
     std::map<Word, std::string> imports;
     std::vector<std::string> called;
-    for (const Instruction& instruction : instructions_of(module)) {
+    for (const Operation& instruction : instructions_of(module)) {
         if (instruction.op == Op::decorate && instruction[1] == linkage &&
             instruction.operands.back() == imported) {
             const std::string_view name(reinterpret_cast<const char*>(instruction.operands.data() + 2),
