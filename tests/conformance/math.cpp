@@ -103,6 +103,25 @@ void sweep() {
 TEST_CASE("float functions are within their limits", "[math]") { sweep<float>(); }
 TEST_CASE("double functions are within their limits", "[math][fp64]") { sweep<double>(); }
 
+TEMPLATE_TEST_CASE("a function gives the same bits in a kernel of one lane", "[cpu]", float, double) {
+    using T = TestType;
+    const Kernel every{"every(x, out)", [](Span<const T> in, Span<T, 2> out) {
+        const Value<T> x = in[global_id()];
+        const std::array results{rsqrt(x),  cbrt(x),     log1p(x),    exp(x),         exp2(x), expm1(x),
+                                 log(x),    log2(x),     log10(x),    sin(x),         cos(x),  tan(x),
+                                 tanh(x),   atan2(x, 3), hypot(x, 3), pow(x, x),      erf(x),  tgamma(x),
+                                 lgamma(x), fmod(7, x),  asinh(x),    remainder(7, x)};
+        for (int n = 0; const Value<T>& result : results) out(global_id(), n++) = result;
+    }};
+    const auto x = upload<T>({0.25, 2, 5.5, 40});
+    Buffer<T, 2> together{device(), {4, 22}};
+    Buffer<T, 2> alone{device(), {4, 22}};
+    device().launch(every, Grid{1, 4}, x, together);
+    device().launch(every, Grid{4, 1}, x, alone);
+    CHECK(alone.to_vector() == together.to_vector());
+    CHECK(alone.to_vector()[22 + 15] == 4);
+}
+
 TEST_CASE("on the CPU, a sine and a cosine reach 1 exactly", "[cpu]") {
     const Kernel peaks{"peaks(x)", [](Span<float> x) {
         x[0] = cos(x[0]);

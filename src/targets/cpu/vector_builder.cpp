@@ -3,17 +3,20 @@
 
 #include "targets/cpu/host.hpp"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
-#include <llvm/IR/VectorTypeUtils.h>
 
 namespace lathe::detail {
 
 using llvm::Value;
 
 llvm::Type* VectorBuilder::wide(llvm::Type* type) const {
-    return llvm::toVectorizedTy(type, llvm::ElementCount::getFixed(width));
+    if (type->isVoidTy()) return type;
+    if (!type->isStructTy()) return llvm::FixedVectorType::get(type, width);
+    return llvm::StructType::get(
+        Context, llvm::map_to_vector(type->subtypes(), [&](llvm::Type* member) { return wide(member); }));
 }
 
 Value* VectorBuilder::splat(Value* scalar) {

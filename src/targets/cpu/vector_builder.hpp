@@ -16,7 +16,7 @@ public:
     VectorBuilder(llvm::BasicBlock* block, unsigned lanes, const Host& target)
         : IRBuilder{block, llvm::TargetFolder{block->getDataLayout()}}, width{lanes}, host{target} {}
 
-    /// A vector of `type`, or for a struct a struct of vectors.
+    /// A vector of `type`, even for one lane, or for a struct a struct of vectors.
     [[nodiscard]] llvm::Type* wide(llvm::Type* type) const;
     Value* splat(Value* scalar);
     /// 0, stride, 2 * stride and so on.
