@@ -148,9 +148,24 @@ private:
             Value* input = instruction.getOperand(operand);
             if (!activity_.of(input)) continue;
             const Partial partial = partial_by(b_, instruction, operand, [](Value* value) { return value; });
-            sum = add_product(b_, sum, tangent(input), partial, Reuse::differentiated_again);
+            const bool can_level_off =
+                instruction.getOpcode() == Instruction::FDiv || builtin_of(&instruction) == Builtin::math;
+            Value* seed = can_level_off ? unless_level(tangent(input), partial) : tangent(input);
+            sum = add_product(b_, sum, seed, partial, Reuse::differentiated_again);
         }
         return sum;
+    }
+
+    /// In `1 / (1 + exp(x))` a tangent overflows where the next function is level. That gives zero, as it
+    /// does in reverse mode.
+    Value* unless_level(Value* seed, const Partial& partial) {
+        if (!partial.factor) return seed;
+        llvm::Type* type = seed->getType();
+        Value* is_infinite = b_.CreateFCmpOEQ(b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, seed),
+                                              llvm::ConstantFP::getInfinity(type));
+        Value* is_level =
+            b_.CreateFCmpOEQ(partial.factor, llvm::ConstantFP::getZero(partial.factor->getType()));
+        return b_.CreateSelect(b_.CreateAnd(is_infinite, is_level), llvm::ConstantFP::getZero(type), seed);
     }
 
     void write_to_shadow(Instruction& access) {

@@ -106,12 +106,14 @@ void clear_gradient(const Region& gradient) {
     region::assign(gradient, zero);
 }
 
-Region rounded_like(const Region& region, const Region& other) {
+Region converted_like(const Region& region, const Region& other) {
     if (region.type->scalar == other.type->scalar) return region;
-    const Region rounded = allocate_with(region, region::device(region), *other.type);
-    with_type(other.type->scalar,
-              [&]<FloatingElement T>(T) { typed<T>(rounded) = cast<T>(typed<const SumOf<T>>(region)); });
-    return rounded;
+    const Region copy = allocate_with(region, region::device(region), *other.type);
+    if (region.type->scalar == Scalar::f16)
+        typed<float>(copy) = cast<float>(typed<const Half>(region));
+    else
+        typed<BFloat16>(copy) = cast<BFloat16>(typed<const float>(region));
+    return copy;
 }
 
 Region with_last_axes_swapped(const Region& region) { return with_axis_last(region, region.rank - 2); }

@@ -19,8 +19,8 @@ void add_gradient(const Region& to, const Region& from);
 
 void clear_gradient(const Region& gradient);
 
-/// The elements, or a copy of them in the other's type.
-Region rounded_like(const Region& region, const Region& other);
+/// The elements, or a copy of them in the other's type: from `Half` to `float`, or from that to `BFloat16`.
+Region converted_like(const Region& region, const Region& other);
 
 Region with_last_axes_swapped(const Region& region);
 

@@ -147,10 +147,14 @@ void TapeState::product(const Region& sums, const Region& a, const Region& b, Pr
         if (!reads_tracked(operands[side])) continue;
         steps_.emplace_back([this, result = track(sums), own = hold(operands[side]),
                              other = keep(operands[1 - side]), side, precision] {
-            const Region turned = with_last_axes_swapped(other->value());
-            const Region seed = rounded_like(gradient(result), turned);
-            add_gradient(gradient(own), side == 0 ? plain_product(precision, seed, turned)
-                                                  : plain_product(precision, turned, seed));
+            // A seed can be past the range of `Half`. tf32 has that type's digits and `float`'s range.
+            const bool is_half = other->value().type->scalar == Scalar::f16;
+            const Precision used = is_half ? Precision::tf32 : precision;
+            const Region factor = is_half ? converted_like(other->value(), gradient(result)) : other->value();
+            const Region turned = with_last_axes_swapped(factor);
+            const Region seed = converted_like(gradient(result), turned);
+            add_gradient(gradient(own),
+                         side == 0 ? plain_product(used, seed, turned) : plain_product(used, turned, seed));
         });
     }
 }

@@ -130,6 +130,11 @@ TEST_CASE("kinks follow the stated conventions, and give no NaN", "[forward]") {
           std::vector{3.75f});
 }
 
+TEST_CASE("a function that levels off has no slope where a step of it overflows", "[forward]") {
+    const auto f = [](const Var<float>& x) { return 1 / (1 + exp(x)) + tanh(exp(x)) + exp(-exp(x)); };
+    CHECK(slopes_at({100}, f) == std::vector{0.f});
+}
+
 TEST_CASE("a second derivative is right where the first is zero", "[forward]") {
     const auto f = [](const Var<float>& x) { return sin(x * x); };
     CHECK(slopes_at({0}, [&](const Var<float>& x) { return gradient(f, x); }) == std::vector{2.f});

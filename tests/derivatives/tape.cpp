@@ -165,6 +165,38 @@ TEST_CASE("as_constants stops a gradient", "[tape]") {
     CHECK(tape.gradient(x).to_vector() == std::vector{3.f, 9.f});
 }
 
+TEST_CASE("as_constants stops the gradient of an expression or a view that it returns", "[tape]") {
+    auto x = upload<float>({1, 3});
+    Buffer<float, 0> loss{device()};
+    Tape tape{device()};
+    tape.watch(x);
+    tape.record([&] {
+        const auto twice = tape.as_constants([&] { return x * 2.f; });
+        const auto last = tape.as_constants([&] { return x.subspan(1, 1); });
+        loss = sum(x * twice * last, all_axes);
+    });
+    tape.backward(loss);
+    CHECK(tape.gradient(x).to_vector() == std::vector{6.f, 18.f});
+}
+
+TEST_CASE("a product of Half takes a seed that Half cannot hold", "[tape][fp16]") {
+    for (const std::pair<float, float>& each : {std::pair{0x1p8f, 0x1p-27f}, {0x1p-14f, 0x1p17f}}) {
+        Buffer<Half, 2> a{device(), {64, 2}};
+        Buffer<Half, 2> w{device(), {2, 2}};
+        Buffer<float, 2> c{device(), {64, 2}};
+        Buffer<float, 0> loss{device()};
+        fill(a, each.first);
+        Tape tape{device()};
+        tape.watch(w);
+        tape.record([&] {
+            matmul(a, w, c);
+            loss = sum(c * each.second, all_axes);
+        });
+        tape.backward(loss);
+        CHECK(tape.gradient(w).to_vector() == std::vector(4, Half(64 * each.first * each.second)));
+    }
+}
+
 TEST_CASE("a tape refuses what would lose a gradient", "[cpu]") {
     auto x = upload<float>({1, 3});
     Buffer<float, 0> loss{device()};

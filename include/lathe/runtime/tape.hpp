@@ -1,7 +1,7 @@
 // Reverse mode of a program: launches, expressions, copies, sums and products.
 #pragma once
 
-#include <lathe/dsl/trace.hpp>
+#include <lathe/algorithms/expression.hpp>
 #include <lathe/runtime/adjoint.hpp>
 
 namespace lathe {
@@ -36,11 +36,24 @@ public:
         record_body(call);
     }
 
-    /// Within `record`: calls `body`, whose results are constants, and gives what it returns.
+    /// Within `record`: calls `body`, whose results are constants, and gives what it returns. An
+    /// expression or a view becomes a buffer, since it would otherwise be read after the call.
     template <std::invocable F>
     decltype(auto) as_constants(F&& body) {
+        using Result = std::invoke_result_t<F>;
         const Constants within{*this};
-        return std::forward<F>(body)();
+        if constexpr (detail::is_expression<std::remove_cvref_t<Result>>) {
+            return Buffer{std::forward<F>(body)()};
+        } else if constexpr (AnyBuffer<Result> && std::copy_constructible<Result>) {
+            const auto& view = std::forward<F>(body)();
+            using T = detail::ElementOf<Result>;
+            NewBuffer<T, std::remove_cvref_t<Result>::rank> copy{
+                detail::allocate_with(view.lathe_region(), view.device(), detail::ElementTraits<T>::info)};
+            copy = view;
+            return copy;
+        } else {
+            return std::forward<F>(body)();
+        }
     }
 
     /// Sets the gradients to those of `loss`, which is one number. It waits for nothing.
