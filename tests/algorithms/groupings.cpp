@@ -184,6 +184,17 @@ TEST_CASE("scatter_add leaves other places as they were, and may read its output
     CHECK(out.to_vector()[2] == 40'002.f);
 }
 
+TEST_CASE("scatter_add rounds a 16-bit total once") {
+    for (const int places : {1, 1000}) {
+        Buffer<BFloat16> out{device(), places};
+        fill(out, 32);
+        scatter_add(BFloat16(1.f), Buffer<int>{device(), 4096}, out);
+        std::vector expected(places, BFloat16(32.f));
+        expected[0] = BFloat16(4128.f);
+        CHECK(out.to_vector() == expected);
+    }
+}
+
 TEST_CASE("scatter_add names an index that is out of bounds, however many there are") {
     for (const int count : {5, 20'000})
         for (const int wrong : {-1, 3}) {

@@ -37,12 +37,20 @@ template <ElementsOrValue V, Elements I, WritableBuffer Out>
     requires(detail::Plain<Out>::rank == 1 && std::integral<detail::ResultOf<I>>)
 void scatter_add(const V& values, const I& indices, Out&& out,
                  detail::Where where = detail::Where::current()) {
-    if constexpr (ScalarElement<detail::ElementOf<Out>>)
-        if (detail::add_as_tally(values, indices, detail::view_of(out), where)) return;
-    detail::put_at("scatter_add", values, indices, detail::view_of(out), where,
-                   [](auto& element, const auto& value, detail::Where at) {
-        atomic_add(element, value, Scope::device, at);
-    });
+    using T = detail::ElementOf<Out>;
+    if constexpr (detail::SixteenBitFloats<T>) {
+        // A total in 16 bits stops growing after a few hundred terms.
+        Buffer<float> sums{cast<float>(out)};
+        scatter_add(values, indices, sums, where);
+        detail::view_of(out) = cast<T>(sums);
+    } else {
+        if constexpr (ScalarElement<T>)
+            if (detail::add_as_tally(values, indices, detail::view_of(out), where)) return;
+        detail::put_at("scatter_add", values, indices, detail::view_of(out), where,
+                       [](auto& element, const auto& value, detail::Where at) {
+            atomic_add(element, value, Scope::device, at);
+        });
+    }
 }
 
 } // namespace lathe

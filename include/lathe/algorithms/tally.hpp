@@ -17,10 +17,10 @@ struct Ones {
 /// A source's results are a place and what to add there.
 template <ScalarElement T>
 struct Weights {
-    using Cell = std::conditional_t<SixteenBitFloats<T>, float, T>;
+    using Cell = T;
     static Var<Indexed<Cell>> read(Reader<Index> source, const Value<Index>& i) {
         const auto [place, weight] = source.pair<T>(i);
-        return WithIndex{}(cast<Cell>(weight), place);
+        return WithIndex{}(weight, place);
     }
 };
 
