@@ -5,6 +5,7 @@
 #include <lathe/export.hpp>
 
 #include <bit>
+#include <limits>
 
 namespace lathe {
 
@@ -75,5 +76,39 @@ constexpr Number number_of(T value) {
     return {scalar_of<T>, std::bit_cast<Bits>(value)};
 }
 
+/// The members of `std::numeric_limits` in which a 16-bit type differs from `float`.
+template <FloatingElement T, int FractionBits>
+struct SmallFloatLimits : std::numeric_limits<float> {
+    static constexpr bool is_iec559 = std::same_as<T, Half>;
+    static constexpr int digits = FractionBits + 1;
+    static constexpr int max_exponent = 1 << (14 - FractionBits);
+    static constexpr int min_exponent = 3 - max_exponent;
+    // A binary digit is 0.301 of a decimal one.
+    static constexpr int digits10 = FractionBits * 301 / 1000;
+    static constexpr int max_digits10 = digits * 301 / 1000 + 2;
+    static constexpr int max_exponent10 = max_exponent * 301 / 1000;
+    static constexpr int min_exponent10 = (min_exponent - 1) * 301 / 1000;
+
+    static constexpr T min() noexcept { return from_bits(1 << FractionBits); }
+    static constexpr T max() noexcept { return from_bits(infinite - 1); }
+    static constexpr T lowest() noexcept { return from_bits(0x8000 | (infinite - 1)); }
+    static constexpr T epsilon() noexcept { return power_of_two(-FractionBits); }
+    static constexpr T round_error() noexcept { return power_of_two(-1); }
+    static constexpr T infinity() noexcept { return from_bits(infinite); }
+    static constexpr T quiet_NaN() noexcept { return from_bits(infinite | 1 << (FractionBits - 1)); }
+    static constexpr T signaling_NaN() noexcept { return from_bits(infinite | 1); }
+    static constexpr T denorm_min() noexcept { return from_bits(1); }
+
+private:
+    static constexpr int infinite = 0x8000 - (1 << FractionBits);
+    static constexpr T from_bits(int bits) { return std::bit_cast<T>(static_cast<std::uint16_t>(bits)); }
+    static constexpr T power_of_two(int n) { return from_bits((max_exponent - 1 + n) << FractionBits); }
+};
+
 } // namespace detail
 } // namespace lathe
+
+template <>
+struct std::numeric_limits<lathe::Half> : lathe::detail::SmallFloatLimits<lathe::Half, 10> {};
+template <>
+struct std::numeric_limits<lathe::BFloat16> : lathe::detail::SmallFloatLimits<lathe::BFloat16, 7> {};

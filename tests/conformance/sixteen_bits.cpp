@@ -146,3 +146,23 @@ TEST_CASE("a BFloat16 mixes with floats, and fast_math still rounds to it") {
             return fma(rounded, rounded, 0.5f) + rounded;
         }, inputs) == std::vector{2.5f, 89700.5f});
 }
+
+TEST_CASE("std::numeric_limits knows the 16-bit types") {
+    const auto numbers = []<FloatingElement T>(std::numeric_limits<T> limits) {
+        CHECK(std::isnan(static_cast<float>(limits.quiet_NaN())));
+        return std::vector<float>{limits.lowest(),  limits.denorm_min(),  limits.min(),
+                                  limits.epsilon(), limits.round_error(), limits.max(),
+                                  limits.infinity()};
+    };
+    const auto digits = []<FloatingElement T>(std::numeric_limits<T> limits) {
+        return std::vector{limits.digits,        limits.digits10,     limits.max_digits10,
+                           limits.min_exponent,  limits.max_exponent, limits.min_exponent10,
+                           limits.max_exponent10};
+    };
+    CHECK(numbers(std::numeric_limits<Half>{}) ==
+          std::vector<float>{-65504, 0x1p-24f, 0x1p-14f, 0x1p-10f, 0.5f, 65504, INFINITY});
+    CHECK(numbers(std::numeric_limits<BFloat16>{}) ==
+          std::vector<float>{-0x1.FEp127f, 0x1p-133f, 0x1p-126f, 0x1p-7f, 0.5f, 0x1.FEp127f, INFINITY});
+    CHECK(digits(std::numeric_limits<Half>{}) == std::vector{11, 3, 5, -13, 16, -4, 4});
+    CHECK(digits(std::numeric_limits<BFloat16>{}) == std::vector{8, 2, 4, -125, 128, -37, 38});
+}

@@ -174,3 +174,13 @@ TEST_CASE("ranks are those of a stable sort", "[subgroups]") {
         return rank;
     }));
 }
+
+TEST_CASE("a NaN ranks last", "[subgroups]") {
+    const Kernel kernel{"ranks", [](Span<const float> in, Span<int, 2> out) {
+        out(0, local_id()) = group_rank(in[local_id()]);
+        out(1, local_id()) = subgroup_rank(in[local_id()]);
+    }};
+    Buffer<int, 2> out{device(), {2, 4}};
+    device().launch(kernel, Grid{1, 4}, upload<float>({3, NAN, 1, 2}), out);
+    CHECK(out.to_vector() == std::vector{2, 3, 0, 1, 2, 3, 0, 1});
+}

@@ -107,3 +107,21 @@ TEST_CASE("a Mat times its inverse is the identity") {
     check_inverse<3>();
     check_inverse<4>();
 }
+
+TEMPLATE_TEST_CASE("a Mat has an inverse though its determinant is past the range", "[fp16]", float, Half) {
+    using M = Mat<TestType, 4>;
+    const float large = std::same_as<TestType, float> ? 0x1p40f : 0x1p7f;
+    for (const float scale : {large, 1 / large}) {
+        const M m = cast<TestType>(M::identity() * scale);
+        const M expected = cast<TestType>(M::identity() / scale);
+        CHECK(cast<TestType>(inverse(m)) == expected);
+        CHECK(test::map<M>([](const Var<M>& x) { return inverse(x); }, std::vector{m})[0] == expected);
+    }
+}
+
+TEST_CASE("Complex has no NaN where std::complex has none") {
+    using F = Complex<float>;
+    CHECK(test::map<F>([](const Var<F>& z) { return exp(z); }, std::vector{F{100, 0}})[0] == F{INFINITY, 0});
+    const F root = test::map<F>([](const Var<F>& z) { return sqrt(z); }, std::vector{F{3e38f, 3e38f}})[0];
+    check_close<double>({root.re, root.im}, {1.902976e19, 7.882387e18}, 1e-5);
+}

@@ -2,6 +2,7 @@
 // NaNs, which are greatest.
 #pragma once
 
+#include <lathe/dsl/group_items.hpp>
 #include <lathe/dsl/math.hpp>
 #include <lathe/dsl/numbers.hpp>
 
@@ -47,15 +48,6 @@ Value<bool> keys_differ(const Var<K>& a, const Var<K>& b) {
         return a != b && !(isnan(a) && isnan(b));
     else
         return a != b;
-}
-
-/// The two may be of different types.
-template <KernelScalar A, KernelScalar B>
-Value<bool> key_precedes(const A& a, const B& b) {
-    if constexpr (FloatingElement<TypeOf<B>>)
-        return a < b || (isnan(b) && !isnan(a));
-    else
-        return a < b;
 }
 
 inline constexpr int digit_bits = 8;

@@ -202,7 +202,9 @@ LATHE_COMPLEX_ASSIGN(/=, /)
 
 template <detail::ComplexOperand Z>
 auto exp(const Z& z) {
-    return polar(exp(z.re), z.im);
+    const auto result = polar(exp(z.re), z.im);
+    const auto is_real_infinity = detail::either(isinf(result.re), z.im == 0, false) != 0;
+    return detail::complex_of(result.re, detail::either(is_real_infinity, z.im, result.im));
 }
 
 /// The cut is along the negative reals, where the sign of a zero chooses the side, as for `sqrt`.
@@ -216,9 +218,13 @@ template <detail::ComplexOperand Z>
 auto sqrt(const Z& z) {
     using detail::either;
     const auto is_left = z.re < 0;
-    const auto larger = sqrt(abs(z) / 2 + either(is_left, -z.re, z.re) / 2);
+    // A huge number is divided by 4 first, so that the sum cannot overflow.
+    using T = detail::TypeOf<decltype(z.im)>;
+    const auto is_huge = fmax(fabs(z.re), fabs(z.im)) > std::numeric_limits<T>::max() / 2;
+    const auto half = z * either(is_huge, T{0.125}, T{0.5});
+    const auto larger = sqrt(abs(half) + either(is_left, -half.re, half.re)) * either(is_huge, T{2}, T{1});
     const auto smaller = either(larger == 0, z.im, z.im / (2 * larger));
-    const auto side = copysign(detail::TypeOf<decltype(z.im)>{1}, z.im);
+    const auto side = copysign(T{1}, z.im);
     return detail::complex_of(either(is_left, side * smaller, larger),
                               either(is_left, side * larger, smaller));
 }

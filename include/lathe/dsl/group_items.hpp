@@ -106,8 +106,23 @@ GroupItems(ItemLayout, Span<T>, First) -> GroupItems<std::remove_const_t<T>>;
 
 namespace detail {
 
+/// The order of a sort, in which a NaN comes last. The two may be of different types.
+template <KernelScalar A, KernelScalar B>
+Value<bool> key_precedes(const A& a, const B& b) {
+    if constexpr (FloatingElement<TypeOf<B>>)
+        return a < b || (isnan(b) && !isnan(a));
+    else
+        return a < b;
+}
+
 struct Less {
-    auto operator()(const auto& a, const auto& b) const { return a < b; }
+    template <Element T>
+    Value<bool> operator()(Var<T>& a, Var<T>& b) const {
+        if constexpr (ScalarElement<T>)
+            return key_precedes(a, b);
+        else
+            return a < b;
+    }
 };
 
 /// Whether `other` goes before `own` in a stable order.

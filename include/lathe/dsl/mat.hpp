@@ -1,7 +1,7 @@
 // Small matrices, on the host and in kernels. Each function is written once, over the type of the entries.
 #pragma once
 
-#include <lathe/dsl/aggregates.hpp>
+#include <lathe/dsl/control.hpp>
 #include <lathe/dsl/vec_math.hpp>
 
 namespace lathe {
@@ -287,14 +287,42 @@ auto determinant(const A& a) {
     return sum_of_terms<rows_of<A>>([&](int k) { return entry(a, 0, k) * cofactor(a, 0, k); });
 }
 
+namespace detail {
+
+template <MatOperand A>
+auto inverse_by_cofactors(const A& a) {
+    return mat_of<rows_of<A>, rows_of<A>>([&](int r, int c) { return cofactor(a, c, r); }) *
+           (1 / determinant(a));
+}
+
+/// The same for entries whose products leave the type's range. A power of two first brings them near 1.
+template <MatOperand A>
+auto inverse_by_scaling(const A& a) {
+    using T = TypeOf<decltype(entry(a, 0, 0))>;
+    using Wide = std::conditional_t<std::same_as<T, double>, double, float>;
+    constexpr int most = std::numeric_limits<T>::max_exponent - 2;
+    constexpr int side = rows_of<A>;
+    const auto size = sum_of_terms<side * side>(
+        [&](int k) { return fabs(cast<Wide>(entry(a, k / side, k % side))) / (side * side); });
+    const auto scale = cast<T>(ldexp(Wide{1}, -clamp(ilogb(size), -most, most)));
+    return inverse_by_cofactors(a * scale) * scale;
+}
+
+} // namespace detail
+
 /// By cofactors, with no pivoting. A singular matrix gives infinities and NaNs.
 template <detail::MatOperand A>
 auto inverse(const A& a) {
     using namespace detail;
     static_assert(FloatingElement<TypeOf<decltype(entry(a, 0, 0))>>,
                   "lathe: inverse needs floating-point entries");
-    return mat_of<rows_of<A>, rows_of<A>>([&](int r, int c) { return cofactor(a, c, r); }) *
-           (1 / determinant(a));
+    auto result = inverse_by_cofactors(a);
+    const auto is_past_range = !isnormal(determinant(a));
+    if constexpr (Variable<decltype(result)>)
+        if_(is_past_range, [&] { result = inverse_by_scaling(a); });
+    else if (is_past_range)
+        result = inverse_by_scaling(a);
+    return result;
 }
 
 } // namespace lathe
