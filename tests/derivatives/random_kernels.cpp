@@ -133,5 +133,10 @@ TEST_CASE("random kernels have one gradient by both modes and by differences", "
         Buffer<Point> slopes{device(), items};
         device().launch(forward, Range{items}, upload(at), slopes);
         check_close(slopes.as<double>().to_vector(), by_reverse, 1e-10);
+        if (seed >= 10 || device().info().id != "cpu") continue;
+        // Groups of one have code of one lane.
+        Buffer<Point> one_by_one{device(), items};
+        device().launch(forward, Grid{items, 1}, upload(at), one_by_one);
+        check_close(one_by_one.as<double>().to_vector(), by_reverse, 1e-10);
     }
 }

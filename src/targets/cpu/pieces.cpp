@@ -43,6 +43,17 @@ void split_long_blocks(llvm::Function& function) {
     for (llvm::Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
 }
 
+/// With AVX-512, the back end can fail on a call that passes such a mask in a register.
+bool uses_mask_of_one_lane(const BlockList& piece) {
+    const llvm::Type* mask =
+        llvm::FixedVectorType::get(llvm::Type::getInt1Ty(piece.front()->getContext()), 1);
+    for (const BasicBlock* block : piece)
+        for (const llvm::Instruction& instruction : *block)
+            for (const llvm::Value* operand : instruction.operand_values())
+                if (operand->getType() == mask) return true;
+    return false;
+}
+
 class Cutter {
 public:
     explicit Cutter(llvm::Function& function) : loops_{llvm::DominatorTree(function)} {
@@ -102,7 +113,10 @@ void cut_into_pieces(llvm::Function& function) {
     split_long_blocks(function);
     const std::vector<BlockList> pieces = Cutter(function).find_pieces();
     const llvm::CodeExtractorAnalysisCache analyses(function);
-    for (const BlockList& piece : pieces) llvm::CodeExtractor(piece).extractCodeRegion(analyses);
+    for (const BlockList& piece : pieces) {
+        const bool passes_in_memory = uses_mask_of_one_lane(piece);
+        llvm::CodeExtractor(piece, nullptr, passes_in_memory).extractCodeRegion(analyses);
+    }
 }
 
 } // namespace lathe::detail
