@@ -17,6 +17,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/warnings.cmake)
+include(cmake/unity.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/check/lathe-check.cmake)
 

@@ -16,9 +16,10 @@ target_link_libraries(lathe PRIVATE
 # Parsing these is most of the work of compiling each file.
 target_precompile_headers(lathe PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h>
     <llvm/Analysis/LoopInfo.h> <llvm/IR/Dominators.h> <fmt/format.h>)
-# The rest is also mostly headers, so files of one folder are compiled a dozen at a time. Those that stay alone use
-# a name, such as `Value`, that their neighbours give another meaning.
-set_target_properties(lathe PROPERTIES UNITY_BUILD ${LATHE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+# A folder's files go a dozen at a time. Those that stay alone use a name, such as `Value`, that their neighbours
+# give another meaning.
+lathe_compile_together(lathe)
+set_target_properties(lathe PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder)

@@ -23,8 +23,3 @@ function(lathe_test_program name)
     target_precompile_headers(${name} REUSE_FROM lathe_test_headers)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endfunction()
-
-# For a program whose files use the same templates, and declare no name twice.
-function(lathe_compile_together name)
-    set_target_properties(${name} PROPERTIES UNITY_BUILD ${LATHE_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
-endfunction()
