@@ -48,6 +48,13 @@ void add_numbers(const Region& to, const Region& from) {
     typed<T>(to) = cast<T>(typed<const T>(to) + typed<const From>(from));
 }
 
+template <FloatingElement To, FloatingElement From>
+Region converted(const Region& region) {
+    const Region copy = allocate_with(region, region::device(region), ElementTraits<To>::info);
+    typed<To>(copy) = cast<To>(typed<const From>(region));
+    return copy;
+}
+
 /// The host goes through all the batches' axes but the last.
 template <FloatingElement T>
 void multiply_batches(Precision precision, const Region& a, const Region& b, const Region& out) {
@@ -106,15 +113,9 @@ void clear_gradient(const Region& gradient) {
     region::assign(gradient, zero);
 }
 
-Region converted_like(const Region& region, const Region& other) {
-    if (region.type->scalar == other.type->scalar) return region;
-    const Region copy = allocate_with(region, region::device(region), *other.type);
-    if (region.type->scalar == Scalar::f16)
-        typed<float>(copy) = cast<float>(typed<const Half>(region));
-    else
-        typed<BFloat16>(copy) = cast<BFloat16>(typed<const float>(region));
-    return copy;
-}
+Region widened_to_float(const Region& halves) { return converted<float, Half>(halves); }
+
+Region rounded_to_bfloat(const Region& floats) { return converted<BFloat16, float>(floats); }
 
 Region with_last_axes_swapped(const Region& region) { return with_axis_last(region, region.rank - 2); }
 

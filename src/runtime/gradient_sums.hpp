@@ -19,8 +19,9 @@ void add_gradient(const Region& to, const Region& from);
 
 void clear_gradient(const Region& gradient);
 
-/// The elements, or a copy of them in the other's type: from `Half` to `float`, or from that to `BFloat16`.
-Region converted_like(const Region& region, const Region& other);
+/// Each gives a copy.
+Region widened_to_float(const Region& halves);
+Region rounded_to_bfloat(const Region& floats);
 
 Region with_last_axes_swapped(const Region& region);
 

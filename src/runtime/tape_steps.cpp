@@ -148,11 +148,12 @@ void TapeState::product(const Region& sums, const Region& a, const Region& b, Pr
         steps_.emplace_back([this, result = track(sums), own = hold(operands[side]),
                              other = keep(operands[1 - side]), side, precision] {
             // A seed can be past the range of `Half`. tf32 has that type's digits and `float`'s range.
-            const bool is_half = other->value().type->scalar == Scalar::f16;
+            const Region factor = other->value();
+            const bool is_half = factor.type->scalar == Scalar::f16;
+            const bool is_bfloat = factor.type->scalar == Scalar::bf16;
             const Precision used = is_half ? Precision::tf32 : precision;
-            const Region factor = is_half ? converted_like(other->value(), gradient(result)) : other->value();
-            const Region turned = with_last_axes_swapped(factor);
-            const Region seed = converted_like(gradient(result), turned);
+            const Region turned = with_last_axes_swapped(is_half ? widened_to_float(factor) : factor);
+            const Region seed = is_bfloat ? rounded_to_bfloat(gradient(result)) : gradient(result);
             add_gradient(gradient(own),
                          side == 0 ? plain_product(used, seed, turned) : plain_product(used, turned, seed));
         });

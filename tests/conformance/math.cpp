@@ -122,6 +122,10 @@ TEMPLATE_TEST_CASE("a function gives the same bits in a kernel of one lane", "[c
     CHECK(alone.to_vector()[22 + 15] == 4);
 }
 
+TEST_CASE("the cosine of zero is exactly 1") {
+    CHECK(map<float>([](auto x) { return cos(x); }, std::vector{0.f}) == std::vector{1.f});
+}
+
 TEST_CASE("on the CPU, a sine and a cosine reach 1 exactly", "[cpu]") {
     const Kernel peaks{"peaks(x)", [](Span<float> x) {
         x[0] = cos(x[0]);

@@ -290,12 +290,11 @@ auto determinant(const A& a) {
 namespace detail {
 
 template <MatOperand A>
-auto inverse_by_cofactors(const A& a) {
-    return mat_of<rows_of<A>, rows_of<A>>([&](int r, int c) { return cofactor(a, c, r); }) *
-           (1 / determinant(a));
+auto adjugate(const A& a) {
+    return mat_of<rows_of<A>, rows_of<A>>([&](int r, int c) { return cofactor(a, c, r); });
 }
 
-/// The same for entries whose products leave the type's range. A power of two first brings them near 1.
+/// For entries whose products leave the type's range. A power of two first brings them near 1.
 template <MatOperand A>
 auto inverse_by_scaling(const A& a) {
     using T = TypeOf<decltype(entry(a, 0, 0))>;
@@ -305,7 +304,8 @@ auto inverse_by_scaling(const A& a) {
     const auto size = sum_of_terms<side * side>(
         [&](int k) { return fabs(cast<Wide>(entry(a, k / side, k % side))) / (side * side); });
     const auto scale = cast<T>(ldexp(Wide{1}, -clamp(ilogb(size), -most, most)));
-    return inverse_by_cofactors(a * scale) * scale;
+    const auto scaled = a * scale;
+    return adjugate(scaled) * (1 / determinant(scaled)) * scale;
 }
 
 } // namespace detail
@@ -316,8 +316,9 @@ auto inverse(const A& a) {
     using namespace detail;
     static_assert(FloatingElement<TypeOf<decltype(entry(a, 0, 0))>>,
                   "lathe: inverse needs floating-point entries");
-    auto result = inverse_by_cofactors(a);
-    const auto is_past_range = !isnormal(determinant(a));
+    const auto divisor = determinant(a);
+    auto result = adjugate(a) * (1 / divisor);
+    const auto is_past_range = !isnormal(divisor);
     if constexpr (Variable<decltype(result)>)
         if_(is_past_range, [&] { result = inverse_by_scaling(a); });
     else if (is_past_range)

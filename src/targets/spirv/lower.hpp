@@ -42,7 +42,7 @@ void mask_truncations(Entry& entry);
 /// For a device without the extension that would carry them.
 void drop_wrapping_flags(Entry& entry);
 
-/// The back end would write leave to reassociate as `Fast`, which also makes NaN and infinity undefined.
+/// The back end would write `reassoc` as `Fast`, which also makes NaN and infinity undefined.
 void drop_reassociation(Entry& entry);
 
 /// Throws a `CompileError` for a type or an intrinsic that the back end would translate wrongly, or die of.
